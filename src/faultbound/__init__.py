@@ -1,0 +1,41 @@
+"""Fault detection for physical processes, at a false-alarm rate that you choose and can trust."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from faultbound.base.errors import InputError as InputError
+from faultbound.base.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from faultbound.detector.detector import Detector as Detector
+    from faultbound.detector.detector import load as load
+    from faultbound.detector.evaluation import Evaluation as Evaluation
+    from faultbound.detector.fitting import fit as fit
+    from faultbound.detector.monitor import Monitor as Monitor
+    from faultbound.detector.monitor import Verdict as Verdict
+    from faultbound.detector.result import Result as Result
+    from faultbound.logs.reading import read as read
+    from faultbound.plant.plant import Plant as Plant
+
+# Public names load on first use, so that `faultbound --help` does not wait for the compiler.
+_HOMES = {
+    "Detector": "detector.detector",
+    "Evaluation": "detector.evaluation",
+    "Monitor": "detector.monitor",
+    "Plant": "plant.plant",
+    "Result": "detector.result",
+    "Verdict": "detector.monitor",
+    "fit": "detector.fitting",
+    "load": "detector.detector",
+    "read": "logs.reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'faultbound' has no attribute {name!r}")
+    return getattr(import_module(f"faultbound.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return ["InputError", "__version__", *_HOMES]

@@ -1,0 +1,80 @@
+"""The limit that held-out healthy scores support, for a share of rows or a budget of events."""
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.alarms.delays import Delays, count_events, sustained
+from faultbound.alarms.promise import Target
+from faultbound.alarms.rates import correlation_time, upper_bound
+from faultbound.base.arrays import Floats
+
+# The tail is the highest tenth of the scores.
+_TAIL = 0.1
+# Extremes are less alike than the scores around them, but few of them show by how much. So the scores' own
+# correlation time, divided by this, is a floor.
+_EXTREMES_DECORRELATE = 4.0
+_BUDGET_CANDIDATES = 400
+
+
+class Limit(NamedTuple):
+    """`promised` is the rate that the scores prove. It exceeds the one asked for if the limit is extrapolated."""
+
+    value: float
+    promised: float
+    extrapolated: bool
+
+
+def independent_rows(scores: Floats, far: float) -> float:
+    """How many independent rows would tell as much about the rate of scores in their top `far`."""
+    ranks = np.empty(len(scores))
+    ranks[np.argsort(scores, kind="stable")] = np.linspace(0, 1, len(scores))
+    extreme = scores > np.quantile(scores, 1 - far)
+    tied = np.ptp(scores) == 0
+    return len(scores) / max(
+        correlation_time(extreme), 1.0 if tied else correlation_time(ranks) / _EXTREMES_DECORRELATE
+    )
+
+
+def limit_for(scores: Floats, target: Target, delays: Delays) -> Limit:
+    """`scores` are finite and in time order."""
+    if target.events_per_row:
+        return _budget_limit(scores, target.events_per_row, target.confidence, delays)
+    return share_limit(scores, target.far, target.confidence, independent_rows(scores, target.far))
+
+
+def share_limit(scores: Floats, far: float, confidence: float, rows: float) -> Limit:
+    """The lowest score whose exceedance rate is at most `far` with this confidence, given so many independent
+    `rows` (Wilks's tolerance limit, Ann. Math. Statist. 12, 1941)."""
+    count = len(scores)
+    beyond = bisect_left(range(count), True, key=lambda k: upper_bound(k / count, rows, confidence) > far) - 1
+    if beyond >= 0:
+        return Limit(float(np.partition(scores, count - 1 - beyond)[count - 1 - beyond]), far, False)
+    return _extrapolated(scores, upper_bound(0, rows, confidence), far)
+
+
+def _budget_limit(scores: Floats, events_per_row: float, confidence: float, delays: Delays) -> Limit:
+    """Lower the limit while the Poisson bound on the events stays within the budget."""
+    from scipy.special import gammaincinv
+
+    def bound(events: int) -> float:
+        return float(gammaincinv(events + 1, confidence)) / len(scores)
+
+    heights = sustained(scores, delays.on)
+    if bound(0) > events_per_row:
+        return _extrapolated(heights, bound(0), events_per_row)
+    # Far enough down, events merge into a few endless ones. So the search stays within the tail.
+    limit = float(heights.max())
+    for candidate in np.quantile(heights, 1 - np.geomspace(1 / len(scores), _TAIL, _BUDGET_CANDIDATES)):
+        if bound(count_events(scores, candidate, delays.on, delays.off)) > events_per_row:
+            break
+        limit = float(candidate)
+    return Limit(limit, events_per_row, False)
+
+
+def _extrapolated(scores: Floats, proven: float, asked: float) -> Limit:
+    """Go on from the highest score along an exponential tail."""
+    start = np.quantile(scores, 1 - _TAIL)
+    scale = np.mean(scores[scores >= start] - start)
+    return Limit(float(scores.max() + scale * np.log(proven / asked)), proven, True)

@@ -1,0 +1,1 @@
+"""What every stage stands on: errors, array types, compiling, safe writing, progress."""

@@ -1,0 +1,82 @@
+"""Compile hot loops with Numba, and keep the machine code in the user's cache folder."""
+
+import atexit
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import platformdirs
+from numba.extending import is_jitted
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets loops use vector instructions. NaN keeps its meaning.
+FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+@cache
+def cache_folder() -> Path:
+    """FAULTBOUND_CACHE or the platform's cache folder; one for this process where neither can be written."""
+    folder = Path(os.environ.get("FAULTBOUND_CACHE") or platformdirs.user_cache_dir("faultbound", False))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        folder = Path(tempfile.mkdtemp(prefix="faultbound-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@cache
+def _fingerprint(module: str) -> str:
+    """Changes with a module, and with those that it takes kernels or tuples from. Numba sees only the first."""
+    digest = hashlib.sha256(Path(sys.modules[module].__file__ or "").read_bytes())
+    homes = {
+        value.__module__
+        for value in vars(sys.modules[module]).values()
+        if is_jitted(value) or (isinstance(value, type) and issubclass(value, tuple))
+    }
+    for home in sorted(homes - {module}):
+        digest.update(_fingerprint(home).encode())
+    return digest.hexdigest()[:16]
+
+
+def _compiled(function: F, **options: Any) -> F:
+    usual = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _fingerprint(function.__module__))
+    try:
+        compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+        return cast(F, compile_(function))
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
+def kernel(function: F) -> F:
+    """Compile a function on first use. Division by zero gives inf or NaN, as in NumPy."""
+    return _compiled(function, fastmath=FAST_MATH)
+
+
+def leaf(function: F) -> F:
+    """A kernel that makes no arrays. It skips reference counting, which dominates small inner functions."""
+    return _compiled(function, fastmath=FAST_MATH, _nrt=False, forceinline=True)
+
+
+@leaf
+def is_finite(value: float) -> bool:
+    """For kernels. Numba's own test subtracts a value from itself, which reordered sums can fold away."""
+    return abs(value) < np.inf
+
+
+def bind(function: Callable[..., Any], *fixed: Any, counts: int) -> Callable[..., Any]:
+    """Fix a kernel's first arguments, leaving `counts` integers. Their types are then worked out only once."""
+    if is_jitted(function):
+        function = cast(Any, function).compile((*map(numba.typeof, fixed), *[numba.int64] * counts))
+    return partial(function, *fixed)

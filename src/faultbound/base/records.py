@@ -1,0 +1,70 @@
+"""Take nested tuples of arrays apart for saving, and rebuild them only if their shapes are safe for kernels.
+
+A field is a float, an int, a bool, another NamedTuple, or an annotated array:
+
+    Annotated[Floats, "signals modes"]     a length for each axis: a name, a number, or a sum like 2*signals+1
+    Annotated[Ints, "nodes", "<nodes"]     indices, each from 0 to below that length
+    Annotated[Ints, "nodes", "-1<nodes"]   the same, with -1 allowed
+    Annotated[int, "<modes+1"]             one index or count
+
+A name takes its value where it first stands alone, and must agree everywhere else. Where that is not enough,
+the NamedTuple may have a method `is_sound()`.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class UnsoundError(Exception):
+    """The named array is not what its declaration says."""
+
+
+def arrays_in(record: tuple[Any, ...], prefix: str = "") -> dict[str, NDArray[Any]]:
+    """Each leaf by its dotted name. Arrays are the record's own, not copies."""
+    found: dict[str, NDArray[Any]] = {}
+    for name, value in zip(getattr(record, "_fields", range(len(record))), record, strict=True):
+        found |= (
+            arrays_in(value, f"{prefix}{name}.") if isinstance(value, tuple) else {f"{prefix}{name}": np.asarray(value)}
+        )
+    return found
+
+
+def rebuilt(kind: Any, arrays: Mapping[str, NDArray[Any]], sizes: dict[str, int], prefix: str = "") -> Any:
+    """The NamedTuple `kind` from its leaves. `sizes` holds the lengths that are known, and gains the rest."""
+    fields, bounds = {}, []
+    for field, hint in get_type_hints(kind, include_extras=True).items():
+        name = prefix + field
+        base, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+        if hasattr(base, "_fields"):
+            fields[field] = rebuilt(base, arrays, sizes, f"{name}.")
+            continue
+        is_scalar = base in (float, int, bool)
+        axes = [] if is_scalar else notes.pop(0).split()
+        dtype = np.dtype(
+            base if is_scalar else get_args(get_args(base)[-1])[0] if len(get_args(base)) > 1 else get_args(base)[0]
+        )
+        array = arrays.get(name)
+        if array is None or array.dtype != dtype or array.ndim != len(axes):
+            raise UnsoundError(name)
+        for axis, length in zip(axes, array.shape, strict=True):
+            if length != (sizes.setdefault(axis, length) if axis.isidentifier() else _length(axis, sizes)):
+                raise UnsoundError(name)
+        bounds += [(name, array, note) for note in notes]
+        fields[field] = array.item() if is_scalar else np.require(array, requirements=["C", "A", "W"])
+    for name, array, note in bounds:
+        lowest, _, length = note.partition("<")
+        if array.size and not int(lowest or 0) <= array.min() <= array.max() < _length(length, sizes):
+            raise UnsoundError(name)
+    record = kind(**fields)
+    if hasattr(record, "is_sound") and not record.is_sound():
+        raise UnsoundError(prefix.rstrip(".") or "parameters")
+    return record
+
+
+def _length(formula: str, sizes: Mapping[str, int]) -> int:
+    terms = (term.split("*") for term in formula.split("+"))
+    return sum(math.prod(sizes[part] if part in sizes else int(part) for part in term) for term in terms)

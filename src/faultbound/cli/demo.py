@@ -1,0 +1,53 @@
+"""`faultbound demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from faultbound.base.errors import InputError
+from faultbound.base.writing import whole_file
+from faultbound.cli.terminal import show, show_table, tell
+
+_CLOG = "p2*0.9@4000"
+
+
+def demo(
+    output: Annotated[Path | None, Option("--output", "-o", metavar="DIR", help="A folder for its files.")] = None,
+) -> None:
+    """Simulate three tanks with a pipe that clogs, and find it."""
+    tell("Three tanks in a row, each pipe known within 3%. At 4,000 s the middle pipe (p2) clogs by 10%.")
+    tell("The first run compiles the detector, which takes a while. Later runs start at once.")
+    from importlib.resources import files
+
+    import numpy as np
+
+    from faultbound.detector.fitting import fit
+    from faultbound.logs.writing import write_csv
+    from faultbound.plant.plant import Plant
+
+    plant = Plant.example("three_tank")
+    pumps = {"u1": np.repeat(np.resize([3.2e-5, 2.7e-5, 3.6e-5], 20), 300), "u2": np.repeat([2e-5, 1.4e-5] * 4, 750)}
+    log = plant.simulate(inputs=pumps, faults=_CLOG, initial={"h1": 0.36, "h2": 0.255, "h3": 0.15})
+    detector = fit(plant=plant, far="1%")
+    result = detector.detect(log)
+    show("\n" + "\n".join(detector.promise.sentences(plant.dt)) + "\n")
+    show_table(result.events)
+    show(f"\n{detector.evaluate(log, label='fault')}")
+    if output is None:
+        return
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {output}: {error.strerror}.") from None
+    names = ["demo-tanks.toml", "demo-log.csv", "demo-events.csv", "demo-model.fb"]
+    source = (files("faultbound.plant") / "examples" / "three_tank.toml").read_bytes()
+    if (output / names[0]).is_file() and (output / names[0]).read_bytes() != source:
+        raise InputError(f"{output / names[0]} has been edited, and the demo would replace it. Choose another folder.")
+    with whole_file(output / names[0]) as file:
+        file.write(source)
+    for name, frame in zip(names[1:], [log, result.events], strict=False):
+        with whole_file(output / name) as file:
+            write_csv(frame, file)
+    detector.save(output / names[3])
+    tell(f"\nWrote {', '.join(names)} in {output}.")

@@ -1,0 +1,29 @@
+"""`faultbound detect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from faultbound.base.writing import check_outputs
+from faultbound.cli.arguments import Logs, ModelFile, Time
+from faultbound.cli.terminal import show, show_table, tell
+
+
+def detect(
+    model: ModelFile,
+    logs: Logs,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="ROWS.csv", help="Each row's verdict.")] = None,
+    events: Annotated[Path | None, Option(metavar="EVENTS.csv", help="One line for each incident.")] = None,
+    time: Time = None,
+) -> None:
+    """Judge logs, and list the events."""
+    check_outputs([output, events], [model, *logs])
+    from faultbound.detector.detector import load
+    from faultbound.detector.result import summary
+    from faultbound.detector.scanning import scan
+
+    found = scan(load(model), logs, time, output, events)
+    tell(*found.notes)
+    show(summary(found.statuses, found.events.height))
+    show_table(found.events)

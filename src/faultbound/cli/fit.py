@@ -1,0 +1,46 @@
+"""`faultbound fit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from faultbound.base.errors import InputError
+from faultbound.base.writing import check_outputs
+from faultbound.cli.arguments import Healthy, Label, Seed, Time, settings
+from faultbound.cli.terminal import show, tell
+
+
+def fit(
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    logs: Annotated[list[Path] | None, Argument(metavar="[LOG...]", help="History, each log a separate run.")] = None,
+    plant: Annotated[Path | None, Option(metavar="FILE", help="A plant file with the equations.")] = None,
+    label: Label = None,
+    healthy: Healthy = None,
+    method: Annotated[str, Option(metavar="NAME", help="How to score the rows.")] = "auto",
+    far: Annotated[str, Option(metavar="RATE", help="False alarms: a share of rows, or events as 1/week.")] = "1%",
+    confidence: Annotated[float, Option(help="How sure the fit must be that the rate holds.")] = 0.9,
+    time: Time = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out.")] = None,
+    running: Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")] = None,
+    on_delay: Annotated[str | None, Option(metavar="ROWS|TIME", help="Alarm that opens an event (3).")] = None,
+    off_delay: Annotated[str | None, Option(metavar="ROWS|TIME", help="Quiet that closes an event (20).")] = None,
+    option: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="An option of the method.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Fit a detector on equations, healthy logs or labelled logs."""
+    check_outputs([output], [*(logs or []), plant])
+    from faultbound.detector import fitting
+
+    keywords: dict[str, Any] = {
+        "plant": plant, "label": label, "healthy": healthy, "method": method, "far": far, "confidence": confidence,
+        "time": time, "ignore": ignore, "running": running, "on_delay": on_delay, "off_delay": off_delay, "seed": seed,
+    }  # fmt: skip
+    options = settings(option, "--option")
+    if clash := options.keys() & {*keywords, "data", "reading"}:
+        raise InputError(f"{min(clash)!r} is not an option of a method. See `faultbound fit --help`.")
+    given = {name: value for name, value in keywords.items() if value is not None}
+    detector = fitting.fit(logs or None, **(given | options))
+    detector.save(output)
+    show(detector.info(notes=False))
+    tell(*detector.notes, f"Saved {output}.")

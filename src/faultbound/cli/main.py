@@ -1,0 +1,38 @@
+"""The `faultbound` program: its commands, and how it ends."""
+
+import io
+import sys
+
+import typer
+
+from faultbound.base.errors import InputError
+from faultbound.base.progress import display
+from faultbound.base.version import __version__
+from faultbound.cli import demo, detect, evaluate, fit, info, simulate
+from faultbound.cli.terminal import progress_bar, tell
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo.demo, fit.fit, detect.detect, evaluate.evaluate, simulate.simulate, info.info):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _program(version: bool = typer.Option(False, "--version", help="Show the version and exit.")) -> None:
+    """Detect faults in physical processes, at a false-alarm rate that you choose and can trust."""
+    if version:
+        print(f"faultbound {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    """Exit 0 when the job ran, alarms or not, and 2 for bad input."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows console may lack a signal's characters
+            stream.reconfigure(errors="backslashreplace")
+    if sys.stderr.isatty():
+        display.set(progress_bar)
+    try:
+        app(prog_name="faultbound")
+    except InputError as error:
+        tell(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,98 @@
+"""`Detector`, the public face of a fitted model."""
+
+from faultbound.alarms.promise import Promise
+from faultbound.base.durations import spoken
+from faultbound.base.errors import listed
+from faultbound.base.writing import PathLike
+from faultbound.detector.evaluation import Evaluation, evaluate
+from faultbound.detector.model import Model, read_model, write_model
+from faultbound.detector.monitor import Monitor
+from faultbound.detector.result import Result, judge_table
+from faultbound.logs.labels import find_labels
+from faultbound.logs.sources import Data, is_pandas, open_tables, runs_in
+from faultbound.logs.table import Reading, match_names
+
+_SOURCES = {"plant": "a plant's equations", "history": "healthy history", "labelled": "labelled history"}
+
+
+class Detector:
+    """Made by `fit` or `load`. It never changes, so threads may share it."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @property
+    def limit(self) -> float:
+        return self.model.card.limit
+
+    @property
+    def signals(self) -> list[str]:
+        return [signal.name for signal in self.model.card.job.log.signals]
+
+    @property
+    def promise(self) -> Promise:
+        """The rate that was asked for, what the limit rests on, and the back-test."""
+        return self.model.card.promise
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the fit cleaned, left out and found."""
+        return self.model.card.notes
+
+    def detect(self, data: Data, *, time: str | None = None) -> Result:
+        """Judge a log, or a list of logs that each start afresh. `time` names a time column that is not found."""
+        schema, runs = self.model.card.job.log, runs_in(data)
+        tables = open_tables(data, self.reading(time), schema.names)
+        index = None
+        if all(map(is_pandas, runs)):
+            index = runs[0].index.append([run.index for run in runs[1:]])
+        return Result(self.model, [judge_table(self.model, table) for table in tables], index)
+
+    def reading(self, time: str | None = None) -> Reading:
+        """How later logs are read: as the history was."""
+        reading = self.model.card.job.log.reading
+        return reading.model_copy(update={"time": time}) if time else reading
+
+    def evaluate(
+        self, data: Data, *, label: str | None = None, healthy: object = None, time: str | None = None
+    ) -> Evaluation:
+        """Measure false alarms and misses. With no `label`, nor the fit's own label column, the log is healthy."""
+        result, fitted = self.detect(data, time=time), self.model.card.job.labels
+        tables = [self.model.card.job.log.named(run.table) for run in result.runs]
+        if fitted and label is None:
+            label = match_names([fitted.column], tables[0].frame.columns)[fitted.column]
+        if fitted and healthy is None and label and match_names([fitted.column], [label])[fitted.column]:
+            healthy = fitted.healthy
+        return evaluate(result, None if label is None else find_labels(tables, label, healthy))
+
+    def monitor(self) -> Monitor:
+        return Monitor(self.model)
+
+    def save(self, path: PathLike) -> None:
+        write_model(self.model, path)
+
+    def info(self, notes: bool = True) -> str:
+        """What the detector watches, what it promises, and what its fit found."""
+        card, job = self.model.card, self.model.card.job
+        options = "".join(f", {name}={value}" for name, value in job.options.items())
+        facts = {
+            "Method": f"{job.method}{options}, from {_SOURCES[job.way]}"
+            + (f" ({job.plant.name})" if job.plant else ""),
+            "Signals": listed(self.signals, 12),
+            "Period": spoken(job.log.period) if job.log.period else "none: rows are taken as evenly spaced",
+            "Running": job.log.running,
+            "Faults": listed(self.model.method.faults, 25),
+            "Limit": f"{card.limit:.4g}",
+            "Events": f"open after {card.delays.on} row(s) in alarm, close after {card.delays.off} without",
+        }
+        lines = [f"{name:<8} {fact}" for name, fact in facts.items() if fact]
+        return "\n".join([*lines, *card.promise.sentences(job.log.period), *(card.notes if notes else ())])
+
+    def __repr__(self) -> str:
+        job, asked = self.model.card.job, self.promise.target.asked
+        return f"<Detector: {job.method} from {_SOURCES[job.way]}, {len(self.signals)} signals, far {asked}>"
+
+
+def load(path: PathLike) -> Detector:
+    """Read a model file. No code in it is ever run."""
+    return Detector(read_model(path))

@@ -1,0 +1,97 @@
+"""A fitted model, and its file."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field, JsonValue, ValidationError
+
+from faultbound.alarms.delays import Delays
+from faultbound.alarms.promise import Promise
+from faultbound.base.archive import damaged, read_archive, write_archive
+from faultbound.base.errors import InputError
+from faultbound.base.records import UnsoundError, arrays_in, rebuilt
+from faultbound.base.schemas import Strict, validated
+from faultbound.base.version import __version__
+from faultbound.base.writing import PathLike
+from faultbound.logs.labels import Labels
+from faultbound.logs.schema import Schema
+from faultbound.methods.method import Method, Setting
+from faultbound.methods.registry import Way, method_class
+from faultbound.plant.definition import Definition
+
+FORMAT = 1
+
+
+class Job(Strict):
+    """What was asked for: all that it takes to make the method, before any training."""
+
+    way: Way
+    method: str
+    options: dict[str, JsonValue]
+    log: Schema
+    plant: Definition | None
+    labels: Labels | None
+    far: float = Field(gt=0, lt=1)
+    confidence: float = Field(gt=0, lt=1)
+    seed: int = Field(ge=0)
+
+    def make_method(self) -> Method[Any]:
+        kind = method_class(self.way, self.method)
+        faults = self.labels.faults if self.labels and self.way == "labelled" else ()
+        setting = Setting(self.log.signals, self.plant, faults, self.log.period, self.far, self.confidence, self.seed)
+        return kind(setting, validated(kind.Options, self.options, f"Method {self.method!r}", "option"))
+
+
+class Card(Strict):
+    """All of a model but its arrays. `notes` are the fit's findings about the data."""
+
+    format: int = FORMAT
+    version: str = __version__
+    job: Job
+    limit: float
+    promise: Promise
+    delays: Delays
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    parameters: Any
+
+    @cached_property
+    def method(self) -> Method[Any]:
+        return self.card.job.make_method()
+
+    @cached_property
+    def causes(self) -> dict[str, str]:
+        """Whatever can be blamed, in the order of the method's weights, with its unit."""
+        signals = {signal.name: signal.unit for signal in self.card.job.log.signals}
+        return signals | {
+            name + " (parameter)" * (name in signals): unit for name, unit in self.method.suspects.items()
+        }
+
+
+def write_model(model: Model, path: PathLike) -> None:
+    write_archive(path, "model", model.card.model_dump(mode="json"), arrays_in(model.parameters))
+
+
+def read_model(path: PathLike) -> Model:
+    description, arrays = read_archive(path, "model", FORMAT)
+    try:
+        card = Card.model_validate(description)
+        job = card.job
+        columns = job.plant.columns if job.plant else None
+        if (job.way == "plant") != bool(columns) or len(set(job.log.names)) != len(job.log.names):
+            raise UnsoundError("signals")
+        if columns and columns != [signal.name for signal in job.log.signals]:
+            raise UnsoundError("signals")
+        method = job.make_method()
+        return Model(card, rebuilt(method.Parameters, arrays, method.sizes()))
+    except UnsoundError as error:
+        raise damaged(path, "model", str(error)) from None
+    except ValidationError:
+        raise damaged(path, "model", "model.json") from None
+    except InputError as error:
+        raise InputError(f"{path} may come from a newer faultbound, or be damaged. {error}") from None

@@ -1,0 +1,127 @@
+"""Live use: one row in, one verdict out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from faultbound.alarms.verdicts import ALARM, DETAILS, NO_DATA, STATUSES
+from faultbound.base.errors import InputError, listed, suggestion
+from faultbound.detector.model import Model
+from faultbound.detector.stream import Stream
+from faultbound.logs.cells import number_of_cell
+from faultbound.logs.stamps import is_time_name, seconds_of_cell
+from faultbound.logs.steps import LATE, NO_CLOCK
+from faultbound.logs.table import folded, match_names
+from faultbound.logs.timeline import check_period
+
+# The feed's period is checked once this many rows have come with times.
+_ROWS_FOR_PERIOD = 20
+_NO_KEY = object()
+
+
+class LateRowError(InputError):
+    """A row is older than the one before it. The monitor is unchanged, and can go on."""
+
+
+@dataclass(slots=True)
+class Verdict:
+    """One row's entries of a `Result`. What the method adds is in `details`, and is also an attribute."""
+
+    alarm: bool
+    score: float
+    limit: float
+    status: str
+    blame: str
+    fault: str
+    details: dict[str, float]
+
+    def __getattr__(self, name: str) -> float:
+        if name == "details" or name not in self.details:
+            raise AttributeError(f"A verdict has no field {name!r}")
+        return self.details[name]
+
+
+class Monitor:
+    """Judges rows as they arrive, and gives the verdicts that `detect` gives for the same rows."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.stream = Stream(model, 1)
+        self._schema = model.card.job.log
+        self._cells, self._verdict = self.stream.stepper.cells[0], self.stream.verdicts[0]
+        self._time = self.stream.stepper.rows["time"]
+        self._blames, self._faults = [*model.causes, ""], [*model.method.faults, ""]
+        self._limit, self._details = model.card.limit, model.method.details
+        self._first_times: list[float] = []
+        self._keys: list[Any] = []
+        self._time_key: Any = _NO_KEY
+        self._pick: Any = None
+
+    def update(self, row: Any, time: Any = None) -> Verdict:
+        """Judge one row: a mapping of signals, or their values in the order of the history's columns.
+
+        The time may also be a key of the row. A key that is absent is a missing value, except in the first row.
+        """
+        try:
+            self._cells[:] = self._pick(row)
+            if time is None and self._time_key is not _NO_KEY:
+                time = row[self._time_key]
+        except (LookupError, TypeError, ValueError, OverflowError):
+            stamp = self._load_carefully(row)
+            time = stamp if time is None else time
+        self._time[0] = NO_CLOCK if time is None else self._seconds(time)
+        if self._schema.running:
+            self.stream.stepper.mark_running(1)
+        self.stream.push_part(0, 1)
+        self.stream.closed.clear()
+        numbers = self._verdict.tolist()
+        status = int(numbers[1])
+        if status == NO_DATA and self.stream.stepper.rows["step"][0] == LATE:
+            raise LateRowError(f"The row at {time} is older than the one before it. Send rows in time order.")
+        details = dict(zip(self._details, numbers[DETAILS:], strict=True)) if self._details else {}
+        blame, fault = self._blames[int(numbers[2])], self._faults[int(numbers[3])]
+        return Verdict(status == ALARM, numbers[0], self._limit, STATUSES[status], blame, fault, details)
+
+    def _seconds(self, time: Any) -> float:
+        seconds = time if type(time) is float else seconds_of_cell(time, self._schema.reading)
+        if len(self._first_times) < _ROWS_FOR_PERIOD:
+            times = [*self._first_times, seconds]
+            if len(times) == _ROWS_FOR_PERIOD:
+                self._first_times = times[1:]  # a feed that is refused stays so until its period is right
+                check_period(np.array(times), self._schema.period, "The live feed")
+            self._first_times = times
+        return seconds if abs(seconds) < np.inf else np.nan
+
+    def _load_carefully(self, row: Any) -> Any:
+        """Load a row with new keys, gaps or text, and return its time if it has one."""
+        if not hasattr(row, "keys"):
+            row = self._named(row)
+        if not self._keys or any(key not in row for key in self._keys):
+            self._learn_keys(row)
+        columns = zip(self._keys, self._schema.columns, strict=True)
+        self._cells[:] = [number_of_cell(row.get(key), column.codes) for key, column in columns]
+        return row.get(self._time_key)
+
+    def _named(self, row: Any) -> Mapping[str, Any]:
+        if hasattr(row, "_asdict"):
+            return dict(row._asdict())
+        for names in (self._schema.header, self._schema.names):
+            if np.ndim(row) == 1 and len(names) == len(row):
+                return dict(zip(names, row, strict=True))
+        raise InputError(f"A row must be a mapping, or a value for each of {listed(self._schema.names)}.")
+
+    def _learn_keys(self, row: Mapping[Any, Any]) -> None:
+        present = {str(key): key for key in list(row.keys())}
+        found = match_names(self._schema.names, present)
+        others = [name for name in present if name not in found.values()]
+        stamps = [name for name in others if folded(name) == folded(self._schema.time or "") or is_time_name(name)]
+        strangers = [name for name in others if name not in stamps and name not in self._schema.header]
+        if not self._keys and strangers and (absent := [name for name, key in found.items() if key is None]):
+            raise InputError(f"The first row has no {listed(absent)}. {suggestion(absent[0], strangers)}")
+        self._keys = [name if key is None else present[key] for name, key in found.items()]
+        if stamps:
+            self._time_key = present[self._schema.time if self._schema.time in stamps else stamps[0]]
+        self._pick = itemgetter(*self._keys)

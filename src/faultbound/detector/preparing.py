@@ -1,0 +1,81 @@
+"""From the user's logs to a schema and a clean history, for any method."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.base.errors import InputError, listed
+from faultbound.logs.cleaning import clean, find_counters
+from faultbound.logs.history import History, assemble, no_history
+from faultbound.logs.labels import Labels
+from faultbound.logs.schema import Schema, Signal, describe, find_signals, find_switches
+from faultbound.logs.stamps import seconds_of
+from faultbound.logs.table import Reading, Table
+from faultbound.logs.timeline import median_period
+from faultbound.plant.definition import Definition
+
+
+class Prepared(NamedTuple):
+    schema: Schema
+    history: History
+    notes: list[str]
+
+
+def prepare(
+    tables: Sequence[Table],
+    reading: Reading,
+    plant: Definition | None,
+    labels: Labels | None,
+    ignore: Sequence[str],
+    running: str | None,
+) -> Prepared:
+    notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+    period: float | None
+    if plant:
+        if ignored := set(ignore) & set(plant.columns):
+            raise InputError(f"The plant needs {listed(sorted(ignored))}, so it cannot be ignored.")
+        signals, period = _plant_signals(plant, tables), plant.dt
+        tables = [Schema(signals=tuple(signals)).named(table) for table in tables]
+    else:
+        signals, found = find_signals(tables, [*ignore, *([labels.column] if labels else [])])
+        clocks = [seconds_of(table.frame[table.time]) for table in tables if table.time]
+        notes, period = notes + found, median_period(clocks) if clocks else None
+
+    def schema_of(signals: Sequence[Signal]) -> Schema:
+        return Schema(
+            signals=tuple(signals),
+            switches=() if running is None else tuple(find_switches(tables, running, signals)),
+            running=running,
+            period=period,
+            time=tables[0].time if tables else reading.time,
+            header=tuple(name for name in tables[0].frame.columns if name != tables[0].time) if tables else (),
+            reading=reading,
+        )
+
+    if not tables:
+        schema = schema_of(signals)
+        _ = schema.condition  # refuse a faulty condition now, not at the first row
+        return Prepared(schema, no_history(len(signals)), notes)
+    history, left_out = assemble(schema_of(signals), tables, labels)
+    if not plant:
+        counted, found = find_counters(signals, history)
+        if counted != signals:
+            del history
+            signals, notes = counted, notes + found
+            history, left_out = assemble(schema_of(signals), tables, labels)
+    signals, cleaned = clean(signals, history, plant.columns[: len(plant.inputs)] if plant else ())
+    empty = [s.name for s, column in zip(signals, history.values.T, strict=True) if np.isnan(column).all()]
+    if empty and history.stretches:
+        raise InputError(f"The history has no values of {listed(empty)} while the plant runs. Ignore those columns.")
+    return Prepared(schema_of(signals), history, notes + left_out + cleaned)
+
+
+def _plant_signals(plant: Definition, tables: Sequence[Table]) -> list[Signal]:
+    """An input may be logged as words, such as ON and OFF."""
+    named = [table for table in tables if table.named]
+    logged = describe(named, plant.columns) if named else [None] * len(plant.columns)
+    return [
+        Signal(name=name, codes=seen.codes if seen else {}, unit=channel.unit or (seen.unit if seen else ""))
+        for name, (_, channel), seen in zip(plant.columns, plant.channels, logged, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""Users' formulas: parsed against a list of allowed operations, never run as Python."""

@@ -1,0 +1,69 @@
+"""What a column's cells mean: numbers, a two-valued status, or nothing that can be monitored."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from faultbound.base.arrays import Floats
+
+# Pairs of words for 0 and 1. Knowing them lets a history that shows only one word understand the other.
+_STATUS_WORDS = [
+    ("false", "true"), ("off", "on"), ("closed", "open"), ("no", "yes"), ("stopped", "running"),
+    ("stop", "run"), ("inactive", "active"), ("manual", "auto"), ("low", "high"),
+]  # fmt: skip
+# The key, among a column's codes, of the code for all words that have none of their own.
+OTHER_WORDS = "<other>"
+_NUMBER_WORDS = {"false": 0.0, "true": 1.0}
+# A status column may hold this share of other words, such as "Bad Input".
+_STRAY_SHARE = 0.1
+
+
+def words_of(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).str.strip_chars().str.to_lowercase()
+
+
+def holds_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def numbers_of(column: pl.Series, codes: Mapping[str, float]) -> Floats:
+    """Each cell as a number. A word without a code is missing, and so NaN."""
+    if holds_text(column):
+        words = words_of(column)
+        coded = words.replace_strict(_NUMBER_WORDS | dict(codes), default=None, return_dtype=pl.Float64)
+        column = coded.fill_null(words.cast(pl.Float64, strict=False))
+        if OTHER_WORDS in codes:
+            column = column.scatter((column.is_null() & (words != "")).arg_true(), codes[OTHER_WORDS])
+    elif not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        return np.full(len(column), np.nan)
+    return column.cast(pl.Float64).to_numpy()
+
+
+def number_of_cell(cell: object, codes: Mapping[str, float]) -> float:
+    """One live cell, read as `numbers_of` reads a column."""
+    if isinstance(cell, str):
+        word = cell.strip().lower()
+        cell = codes.get(word, _NUMBER_WORDS.get(word, word and codes.get(OTHER_WORDS, word)))
+    try:
+        return float(cell)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return np.nan
+
+
+def status_codes(column: pl.Series) -> dict[str, float] | None:
+    """The codes of a column of two words; none for a column of numbers; None for free text."""
+    if not holds_text(column):
+        return {} if column.dtype.is_numeric() or column.dtype == pl.Boolean else None
+    words = words_of(column).replace("", None).drop_nulls()
+    numeric = words.cast(pl.Float64, strict=False).is_not_null()
+    counts = dict(words.filter(~numeric).alias("word").value_counts(sort=True).head(20).iter_rows())
+    if numeric.any() and (numeric.sum() >= len(words) / 2 or len(counts) <= 5):
+        return {}
+    for pair in _STATUS_WORDS:
+        if sum(counts.get(word, 0) for word in pair) > len(words) / 2:
+            return {pair[0]: 0.0, pair[1]: 1.0}
+    commonest = sorted(list(counts)[:2])
+    if len(commonest) == 2 and sum(counts[word] for word in commonest) >= (1 - _STRAY_SHARE) * len(words):
+        return {commonest[0]: 0.0, commonest[1]: 1.0}
+    return None

@@ -1,0 +1,100 @@
+"""Learn what kind of signal each column is, and blank the cells of a history that cannot be readings."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from faultbound.base.arrays import Flags, Floats
+from faultbound.base.errors import listed
+from faultbound.logs.history import History
+from faultbound.logs.labels import HEALTHY
+from faultbound.logs.schema import Signal
+
+# A cell is wild when it lies this many widths outside the range that holds all but the outer shares.
+_WILD_WIDTHS = 10
+_OUTER_SHARE = 0.005
+# Loggers write these for "no value": all nines, the ends of an integer's range, or something enormous.
+_PLACEHOLDER = re.compile(r"-9{2,}(\.9*0?)?|9{3,}(\.9*0?)?|-?3276[78]\.0|65535\.0|-?214748364[78]\.0|.*e\+[2-9]\d")
+# A counter rises at least this often, and falls (a reset) at most once for this many rises.
+_FEWEST_RISES = 20
+_RISES_PER_RESET = 200
+# A signal is frozen after this many repeats, plus this many times the most that its history shows.
+_FROZEN_MARGIN = 10
+_FROZEN_FACTOR = 3
+
+
+def find_counters(signals: Sequence[Signal], history: History) -> tuple[list[Signal], list[str]]:
+    """Mark totalisers as counters, and drop row numbers and clocks, which rise by the same step in every row."""
+    kept, counters, numbering = [], [], []
+    within = np.ones(len(history.values), dtype=np.bool_)
+    within[[stretch.start for stretch in history.stretches]] = False
+    for signal, column in zip(signals, history.values.T, strict=True):
+        column = np.where(_wild(column.copy()), np.nan, column) if _mostly_rises(column) else column[:0]
+        steps = np.diff(column)[within[1 : len(column)]]
+        rises, falls = steps[steps > 0], -steps[steps < 0]
+        if (
+            len(rises) < _FEWEST_RISES
+            or len(falls) * _RISES_PER_RESET > len(rises)
+            or np.any(falls < 5 * np.median(rises))
+        ):
+            kept.append(signal)
+        elif (
+            len(signals) > 1
+            and np.sum(np.isclose(rises, np.median(rises), rtol=1e-3, atol=0)) >= 0.99 * np.isfinite(steps).sum()
+        ):
+            numbering.append(signal.name)
+        else:
+            counters.append(signal.name)
+            kept.append(signal.model_copy(update={"kind": "counter"}))
+    notes = [f"Counters, judged by their increase in each row: {listed(counters)}."] if counters else []
+    notes += [f"Left out, as they only number the rows: {listed(numbering)}."] if numbering else []
+    return (kept, notes) if kept else (list(signals), [])
+
+
+def _mostly_rises(column: Floats) -> bool:
+    steps = np.diff(column[:20_000])
+    return bool(np.sum(steps < 0) <= 0.1 * np.sum(steps > 0))
+
+
+def clean(signals: Sequence[Signal], history: History, inputs: Collection[str]) -> tuple[list[Signal], list[str]]:
+    """Blank wild cells of healthy rows in place, and learn when each signal but the `inputs` is frozen."""
+    healthy = np.flatnonzero(history.labels == HEALTHY)
+    learned, wild_counts, missing_counts = [], [], []
+    for index, signal in enumerate(signals):
+        column = history.values[healthy, index]
+        if missing := np.isnan(column).sum() * (signal.kind != "counter"):
+            missing_counts.append(f"{signal.name} ({missing:,})")
+        if (wild := _wild(column)).any():
+            wild_counts.append(f"{signal.name} ({wild.sum():,}, such as {column[wild][0]:g})")
+            history.values[healthy[wild], index] = column[wild] = np.nan
+        may_freeze = signal.kind == "number" and signal.name not in inputs
+        learned.append(signal.model_copy(update={"frozen_after": _frozen_after(column) if may_freeze else None}))
+    notes = [f"Blanked wild values in {listed(wild_counts)}."] if wild_counts else []
+    notes += [f"Empty or text cells, taken as missing, in {listed(missing_counts)}."] if missing_counts else []
+    return learned, notes
+
+
+def _wild(column: Floats) -> Flags:
+    ordered = np.sort(column[np.isfinite(column)])
+    if len(ordered) < 20:
+        return np.zeros(len(column), dtype=np.bool_)
+    # Placeholders may be many, so they have no say in the usual range.
+    suspects = [end for end in ordered[[0, -1]].tolist() if _PLACEHOLDER.fullmatch(repr(end))]
+    rest = ordered[~np.isin(ordered, suspects)] if suspects else ordered
+    if len(rest) < 20:
+        return np.zeros(len(column), dtype=np.bool_)
+    outer = max(2, int(_OUTER_SHARE * len(rest)))
+    low, high = rest[outer], rest[-1 - outer]
+    wild = (column < low - _WILD_WIDTHS * (high - low)) | (column > high + _WILD_WIDTHS * (high - low))
+    # A signal that nearly always rests, such as a standby pump, has no width to judge by.
+    return np.asarray((wild & (high > low)) | (np.isin(column, suspects) & (wild | ((column < 0) & (low >= 0)))))
+
+
+def _frozen_after(column: Floats) -> int | None:
+    values = column[np.isfinite(column)]
+    changes = np.flatnonzero(np.diff(values))
+    if len(changes) <= len(values) / 2:
+        return None
+    longest = np.diff(changes, prepend=-1, append=len(values) - 1).max()
+    return _FROZEN_MARGIN + _FROZEN_FACTOR * int(longest)

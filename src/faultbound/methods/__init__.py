@@ -1,0 +1,1 @@
+"""Methods turn steps of signals into a score and a blame. `registry` lists them, and `method` says how."""

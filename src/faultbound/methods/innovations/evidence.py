@@ -1,0 +1,119 @@
+"""Sum the innovations over several horizons, and find the healthy plant that explains them best.
+
+For ρ = 1 − 1/H, each horizon H keeps
+
+    E ← ρE + e,   G ← ρG + g,   Gabs ← ρGabs + |g|,   V ← ρ²V + 1
+
+and scores min ‖W(E − Gθ − s)‖² / V over |θ| ≤ 1 and |sₘ| ≤ Σⱼ (Gabs − |G|)ₘⱼ. θ covers parameters that stay
+anywhere within tolerance, and s covers ones that move. At the true θ and s the score is about χ² with one
+degree of freedom for each output, and the minimum can only be less.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats
+from faultbound.base.compiling import leaf
+from faultbound.plant.observer import Observer
+from faultbound.plant.secants import counts
+
+HORIZONS = (1.0, 4.0, 16.0, 64.0)
+# Coordinate descent stops at a relative gain this small, or after so many sweeps.
+_CONVERGED = 1e-3
+_MOST_SWEEPS = 100
+# Evidence beyond this many times the limit is dropped, so that an alarm clears soon after its fault.
+_CEILING = 4.0
+
+
+class Evidence(NamedTuple):
+    sums: Floats  # (horizons, 1 + 2p, m) E, then Gᵀ, then Gabsᵀ
+    best: Floats  # (horizons, p + m + 1) θ and s, kept to start the next search, then V
+
+
+def no_evidence(p: int, m: int) -> Evidence:
+    return Evidence(np.zeros((len(HORIZONS), 1 + 2 * p, m)), np.zeros((len(HORIZONS), p + m + 1)))
+
+
+def search_space(p: int, m: int) -> Floats:
+    """Scratch for `weigh`: a whitened column for each unknown, then the residual; the last two entries of each
+    column are its bound and its inverse squared length."""
+    return np.zeros((p + m + 1, m + 2))
+
+
+@leaf
+def weigh(observer: Observer, evidence: Evidence, whitening: Floats, search: Floats, h: int, limit: float) -> float:
+    """Add the latest row to horizon h, and score it. Below the limit, one sweep's upper bound will do."""
+    _, p, _, m = counts(observer.linear)
+    sums, best, effects = evidence.sums, evidence.best, observer.effects
+    memory = 1 - 1 / HORIZONS[h]
+    best[h, p + m] = variance = memory**2 * best[h, p + m] + 1
+    for k in range(m):
+        sums[h, 0, k] = memory * sums[h, 0, k] + effects[0, k]
+        slack = 0.0
+        for j in range(p):
+            sums[h, 1 + j, k] = signed = memory * sums[h, 1 + j, k] + effects[1 + j, k]
+            sums[h, 1 + p + j, k] = size = memory * sums[h, 1 + p + j, k] + abs(effects[1 + j, k])
+            slack += size - abs(signed)
+        search[p + k, m] = slack = max(slack, 0.0)
+        best[h, p + k] = min(max(best[h, p + k], -slack), slack)
+    _whiten(observer, evidence, whitening, search, h)
+
+    before = score = np.inf
+    for _ in range(_MOST_SWEEPS):
+        for j in range(p + m):
+            pull = 0.0
+            for k in range(m):
+                pull += search[j, k] * search[p + m, k]
+            moved = min(max(best[h, j] + pull * search[j, m + 1], -search[j, m]), search[j, m])
+            change, best[h, j] = moved - best[h, j], moved
+            for k in range(m):
+                search[p + m, k] -= change * search[j, k]
+        score = 0.0
+        for k in range(m):
+            score += search[p + m, k] ** 2
+        score /= variance
+        if score <= limit < np.inf or not score < (1 - _CONVERGED) * before:
+            break
+        before = score
+    if score > _CEILING * limit:
+        for k in range(m):
+            sums[h, 0, k] -= (1 - np.sqrt(_CEILING * limit / score)) * unexplained(observer, evidence, h, k)
+    return score
+
+
+@leaf
+def unexplained(observer: Observer, evidence: Evidence, h: int, k: int) -> float:
+    """(E − Gθ − s) for output k."""
+    _, p, _, _ = counts(observer.linear)
+    rest = evidence.sums[h, 0, k] - evidence.best[h, p + k]
+    for j in range(p):
+        rest -= evidence.sums[h, 1 + j, k] * evidence.best[h, j]
+    return float(rest)
+
+
+@leaf
+def _whiten(observer: Observer, evidence: Evidence, whitening: Floats, search: Floats, h: int) -> None:
+    """Fill the search space. W is lower triangular."""
+    _, p, _, m = counts(observer.linear)
+    for k in range(m):
+        search[p + m, k] = unexplained(observer, evidence, h, k)
+    for k in range(m - 1, -1, -1):
+        total = 0.0
+        for i in range(k + 1):
+            total += whitening[h, k, i] * search[p + m, i]
+        search[p + m, k] = total
+    for j in range(p + m):
+        length = 1e-300
+        for k in range(m):
+            if j < p:
+                total = 0.0
+                for i in range(k + 1):
+                    total += whitening[h, k, i] * evidence.sums[h, 1 + j, i]
+            else:
+                total = whitening[h, k, j - p]
+            search[j, k] = total
+            length += total**2
+        search[j, m + 1] = 1 / length
+        if j < p:
+            search[j, m] = 1.0

@@ -1,0 +1,109 @@
+"""The default method for a plant's equations."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats
+from faultbound.base.compiling import kernel
+from faultbound.logs.history import History
+from faultbound.methods.innovations.blame import Episode, no_episode, trace
+from faultbound.methods.innovations.evidence import HORIZONS, Evidence, no_evidence, search_space, unexplained, weigh
+from faultbound.methods.method import CANNOT_JUDGE, JUDGED, NO_DATA, WARMING_UP, Scores
+from faultbound.methods.plant_method import PlantMethod
+from faultbound.methods.scorer import Scorer
+from faultbound.plant.observer import Belief, Observer, age, filter_row, first_belief, observer_of
+from faultbound.plant.secants import counts
+
+
+class Whitening(NamedTuple):
+    matrices: Annotated[Floats, f"{len(HORIZONS)} outputs outputs"]
+
+
+class Memory(NamedTuple):
+    belief: Belief
+    evidence: Evidence
+    episode: Episode
+
+
+class Workspace(NamedTuple):
+    observer: Observer
+    search: Floats
+    moments: Floats  # (horizons, m + 1, m) sums of the unexplained parts' products, then a count; for training
+    warm_up: int
+
+
+@kernel
+def _score(
+    whitening: Whitening, memory: Memory, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
+) -> None:
+    observer, belief, evidence = space.observer, memory.belief, memory.evidence
+    n, _, u, m = counts(observer.linear)
+    for i in range(count):
+        mark = scores.marks[i]
+        if not filter_row(observer, belief, steps, i):
+            mark.score, mark.status = np.nan, CANNOT_JUDGE
+            evidence.sums[:] = 0.0
+            evidence.best[:] = 0.0
+            memory.episode.erratic[m] = 0.0
+            continue
+        score, seen = 0.0, False
+        for h in range(len(HORIZONS)):
+            score = max(score, weigh(observer, evidence, whitening.matrices, space.search, h, limit))
+        for k in range(u + m):
+            scores.expected[i, k] = steps[i, k] if k < u else observer.linear.values[n + k - u]
+            seen |= k >= u and not np.isnan(steps[i, k])
+        young = age(belief) <= space.warm_up and score <= limit
+        mark.score, mark.status = score, NO_DATA if not seen else WARMING_UP if young else JUDGED
+        if score > limit or memory.episode.erratic[m] > 0:
+            trace(observer, belief, memory.episode, score > limit, scores, i)
+        elif limit == np.inf and mark.status == JUDGED:
+            for h in range(len(HORIZONS)):
+                space.moments[h, m, 0] += 1
+                for k in range(m):
+                    rest = unexplained(observer, evidence, h, k) / evidence.best[h, -1]
+                    for j in range(m):
+                        space.moments[h, k, j] += rest * unexplained(observer, evidence, h, j)
+
+
+class Innovations(PlantMethod[Whitening]):
+    """Alarm when no plant within the tolerances explains the observer's innovations (see `evidence`).
+
+    Without logs W = I. With logs, W whitens I plus the second moment of what the best healthy plant left
+    unexplained in them, so the test is blunted in just the directions and horizons where the model is wrong.
+    """
+
+    Parameters = Whitening
+    score = _score
+
+    @property
+    def suspects(self) -> dict[str, str]:
+        return {name: parameter.unit for name, parameter in self.plant.parameters.items()}
+
+    def train(self, history: History) -> Whitening:
+        m = len(self.plant.outputs)
+        identity = np.tile(np.eye(m), (len(HORIZONS), 1, 1))
+        if not history.stretches:
+            return Whitening(identity)
+        scorer = Scorer(self, Whitening(identity), np.inf)
+        for _ in scorer.replay(history):
+            pass
+        moments = scorer.workspace[Workspace._fields.index("moments")]
+        second = moments[:, :m] / np.maximum(moments[:, m:, :1], 1)
+        # The small ridge keeps the factorisation sound when the model is wrong by many orders of magnitude.
+        return Whitening(np.tril(np.linalg.inv(np.linalg.cholesky(identity + second * (1 + 1e-9 * identity)))))
+
+    def own_limit(self, parameters: Whitening) -> float:
+        """The χ² quantile, with `far` shared among the horizons."""
+        from scipy.special import chdtri
+
+        return float(chdtri(len(self.plant.outputs), self.setting.far / len(HORIZONS)))
+
+    def start(self, parameters: Whitening) -> Memory:
+        p, u, m = len(self.plant.parameters), len(self.plant.inputs), len(self.plant.outputs)
+        return Memory(first_belief(self.plant), no_evidence(p, m), no_episode(p, u, m))
+
+    def workspace(self, parameters: Whitening) -> Workspace:
+        p, m = len(self.plant.parameters), len(self.plant.outputs)
+        moments = np.zeros((len(HORIZONS), m + 1, m))
+        return Workspace(observer_of(self.plant), search_space(p, m), moments, self.warm_up)

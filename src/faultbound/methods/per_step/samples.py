@@ -1,0 +1,91 @@
+"""Draw, once at fit, the uncertainties from which every step's cloud is simulated (Ritsma 2019, 2-7 and 2-11)."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats
+from faultbound.base.errors import InputError
+from faultbound.methods.method import Setting
+from faultbound.plant.compiled import advance, compile_plant, observe
+from faultbound.plant.definition import Definition, Noise
+from faultbound.plant.noise import draw
+
+# Calibration samples for each that may lie beyond the limit. Only some of the noisiest point outwards.
+_SAMPLES_PER_OUTLIER = 40
+# The worst corner of the tolerances has at most about this many times the mean rate over the corners.
+_WORST_CORNER = 8.0
+_LARGEST_POOL = 2_000_000
+_PROBE_STATES = 4
+# The error of a state that no sensor reads directly, in units of the observer's deviation.
+_OBSERVER_ERROR = Noise(sd=1.0, bound=3.0)
+
+
+class Samples(NamedTuple):
+    """One column for each sample. The rows are, in units of each one's spread: the error of the state that
+    the step starts from, the parameters' offsets, the disturbances, and the noise on the outputs.
+
+    A residual is in alarm when fewer than `outliers` of the calibration samples lie farther out than it does.
+    """
+
+    training: Annotated[Floats, "2*states+parameters+outputs samples"]
+    calibration: Annotated[Floats, "2*states+parameters+outputs samples"]
+    outliers: Annotated[int, "1<samples+1"]
+
+
+def draw_samples(setting: Setting, plant: Definition, count: int) -> Samples:
+    """Training samples fill the tolerances. Calibration samples stand at their corners, where a real plant may
+    stay, and are the noisiest of a pool so large that `outliers` of it is a safe share."""
+    from scipy.special import gammaincinv
+
+    rng = np.random.default_rng(setting.seed)
+    outliers = max(count // _SAMPLES_PER_OUTLIER, 1)
+    pool = max(int(gammaincinv(outliers, setting.confidence) * _WORST_CORNER / setting.far), count)
+    if pool > _LARGEST_POOL:
+        raise InputError(
+            f"A rate of {setting.far:.3g} of the rows is too small to calibrate by sampling. Use fewer samples, "
+            "or method 'auto'."
+        )
+    n, p = len(plant.states), len(plant.parameters)
+    training, calibration = _standardised(plant, count, rng), _standardised(plant, pool, rng)
+    calibration[n : n + p] = np.sign(calibration[n : n + p])
+    noisiest = np.argsort(-_noisiness(plant, calibration, rng))[:count]
+    return Samples(training, np.ascontiguousarray(calibration[:, noisiest]), outliers)
+
+
+def _standardised(plant: Definition, count: int, rng: np.random.Generator) -> Floats:
+    sensors = [output.noise for output in plant.outputs.values()]
+    twins = compile_plant(plant).quantities["twin"][: len(plant.states)]
+    noises = [
+        *(sensors[twin] if twin >= 0 else _OBSERVER_ERROR for twin in twins),
+        *(Noise(bound=1.0) for _ in plant.parameters),
+        *(state.disturbance for state in plant.states.values()),
+        *sensors,
+    ]
+    spreads = np.array([noise.spread if noise else 1.0 for noise in noises])
+    spreads[len(twins) : len(twins) + len(plant.parameters)] = 1.0
+    return np.ascontiguousarray((draw(noises, count, rng) / spreads).T)
+
+
+def _noisiness(plant: Definition, samples: Floats, rng: np.random.Generator) -> Floats:
+    """The squared size of each sample's effect on the outputs, parameters aside, at a few typical states."""
+    equations = compile_plant(plant)
+    work, at, quantities = equations.work, equations.at, equations.quantities
+    n, spread = len(plant.states), quantities["spread"]
+    sensors = spread[at.outputs :]
+    errors = np.where(quantities["twin"][:n] >= 0, sensors[quantities["twin"][:n]], 1e-4 * spread[:n])
+    moved = np.r_[:n, at.disturbances : at.following]
+    noise, size = samples[np.r_[:n, at.inputs : at.inputs + n]], np.zeros(samples.shape[1])
+    for _ in range(_PROBE_STATES):
+        work[:] = quantities["centre"][:, None]
+        work[:n] += np.where(np.isfinite(quantities["low"][:n]), spread[:n], errors)[:, None] * rng.uniform(
+            -1, 1, (n, 1)
+        )
+        work[moved, 1 + np.arange(2 * n)] += np.r_[errors, spread[at.disturbances : at.following]]
+        advance(equations, 1 + 2 * n)
+        work[:n] = work[at.following : at.outputs]
+        observe(equations, 1 + 2 * n)
+        slopes = np.nan_to_num(work[at.outputs :, 1 : 1 + 2 * n] - work[at.outputs :, :1], posinf=0, neginf=0)
+        effect = slopes @ noise + sensors[:, None] * samples[-len(sensors) :]
+        size += np.sum((effect / effect.std(axis=1, keepdims=True)) ** 2, axis=0)
+    return size

@@ -1,0 +1,31 @@
+"""Every method, by what the user brings and by name. To add one, write its module and list it here."""
+
+from importlib import import_module
+from typing import Any, Literal, TypeAlias
+
+from faultbound.base.errors import InputError, suggestion
+from faultbound.methods.method import Method
+
+Way: TypeAlias = Literal["plant", "history", "labelled"]
+
+# Modules are imported on use, as some need heavy libraries.
+METHODS: dict[Way, dict[str, str]] = {
+    "plant": {"auto": "innovations.method:Innovations", "knn": "per_step.knn:PerStepKNN"},
+    "history": {},
+    "labelled": {},
+}
+_NEEDS: dict[Way, str] = {
+    "plant": "a plant's equations (plant=, --plant)",
+    "history": "healthy history, and no plant",
+    "labelled": "a label column (label=, --label), and no plant",
+}
+
+
+def method_class(way: Way, name: str) -> type[Method[Any]]:
+    if name not in METHODS[way]:
+        if ways := [_NEEDS[other] for other in METHODS if name in METHODS[other]]:
+            raise InputError(f"The method {name!r} needs {', or '.join(ways)}.")
+        raise InputError(f"There is no method {name!r}. {suggestion(name, METHODS[way])}")
+    module, _, attribute = METHODS[way][name].partition(":")
+    found: type[Method[Any]] = getattr(import_module(f"faultbound.methods.{module}"), attribute)
+    return found

@@ -1,0 +1,1 @@
+"""A plant's equations: their file format, their compiled form, and simulation."""

@@ -1,0 +1,206 @@
+"""An extended Kalman filter at the nominal parameters, which also tracks how each parameter moves its error.
+
+    predict:  x ← f(x, u),  P ← A P Aᵀ + Q,  Z ← A Z + B
+    correct:  e = (y − h(x)) / √S,  g = (C Z + D) / √S,  x ← x + K e,  P ← P − K Kᵀ,  Z ← Z − K g
+
+with S = C P Cᵀ + R and K = P Cᵀ / √S, one output at a time. If the parameters stand at θ, in units of their
+tolerances, then the innovation e is about g·θ plus unit noise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats
+from faultbound.base.compiling import is_finite, leaf
+from faultbound.plant.definition import Definition
+from faultbound.plant.secants import Linear, bend_count, counts, linear_form, linearise
+
+# This share of a sensor's variance is added to its state's process noise, so the filter never stops listening.
+_SENSOR_SHARE = 0.01
+# A reading this many deviations off, and a whole range outside its range, is judged but not believed.
+_ABSURD = 100.0
+# A secant spans at least this share of its state, or it would drown in rounding.
+_LEAST_REACH = 1e-9
+
+
+class Belief(NamedTuple):
+    """The observer's memory. The last entry of `vectors[STATE]` counts the rows since the start."""
+
+    vectors: Floats  # (3, max(n, u) + 1)
+    covariance: Floats  # (n, n) P
+    error: Floats  # (p + u + 2m, n) Zᵀ, with a row for each column of `Linear.slopes` after the states
+
+
+# The rows of `Belief.vectors`: x, the last known inputs, and 1 where the input in force is missing.
+STATE, INPUTS, UNKNOWN = range(3)
+
+
+class Observer(NamedTuple):
+    """Scratch, which holds the latest row's results. An output that is missing has zeros throughout."""
+
+    linear: Linear
+    effects: Floats  # (1 + p + u + 2m, m) e, then g for each row of `Belief.error`
+    gains: Floats  # (m, n + 1) K, then 1 / √S
+    spare: Floats  # (n + 1, n)
+
+
+def first_belief(plant: Definition) -> Belief:
+    n, p, u, m = len(plant.states), len(plant.parameters), len(plant.inputs), len(plant.outputs)
+    return Belief(np.zeros((3, max(n, u) + 1)), np.zeros((n, n)), np.zeros((p + u + 2 * m, n)))
+
+
+def observer_of(plant: Definition) -> Observer:
+    n, p, u, m = len(plant.states), len(plant.parameters), len(plant.inputs), len(plant.outputs)
+    return Observer(linear_form(plant), np.zeros((1 + p + u + 2 * m, m)), np.zeros((m, n + 1)), np.zeros((n + 1, n)))
+
+
+@leaf
+def age(belief: Belief) -> float:
+    return float(belief.vectors[STATE, -1])
+
+
+@leaf
+def forget(belief: Belief) -> None:
+    belief.vectors[STATE, -1] = 0.0
+
+
+@leaf
+def take_inputs(observer: Observer, belief: Belief, steps: Floats, i: int) -> None:
+    """Note row i's inputs, which act until the next row. A missing one is held, and marked unknown."""
+    n, p, u, _ = counts(observer.linear)
+    for j in range(u):
+        missing = np.isnan(steps[i, j])
+        belief.vectors[UNKNOWN, j] = missing
+        if not missing:
+            belief.vectors[INPUTS, j] = steps[i, j]
+        elif age(belief) == 0:
+            belief.vectors[INPUTS, j] = observer.linear.equations.quantities[n + p + j].centre
+
+
+@leaf
+def filter_row(observer: Observer, belief: Belief, steps: Floats, i: int) -> bool:
+    """Predict row i and correct with it. False, and a fresh start, where the equations gave no number."""
+    linear, vectors = observer.linear, belief.vectors
+    n, p, u, m = counts(linear)
+    for of_outputs in range(2):
+        if of_outputs:
+            take_inputs(observer, belief, steps, i)
+        if not of_outputs and age(belief) == 0:
+            _begin(observer, belief, steps, i)
+        elif of_outputs and linear.direct:
+            for k in range(m):
+                linear.values[n + k] = vectors[STATE, linear.equations.quantities[3 * n + p + u + k].twin]
+        else:
+            reach = observer.spare[n]
+            for j in range(n):
+                variance = belief.covariance[j, j]
+                for k in range(p):
+                    variance += belief.error[k, j] ** 2
+                reach[j] = max(np.sqrt(3 * max(variance, 0.0)), _LEAST_REACH * abs(vectors[STATE, j]), 1e-100)
+            linearise(linear, vectors[STATE], reach, vectors[INPUTS], vectors[UNKNOWN], of_outputs == 1)
+            if not of_outputs:
+                _predict(observer, belief)
+    total = 0.0
+    for k in range(m):
+        _correct(observer, belief, k, steps[i, u + k])
+        total += observer.effects[0, k]
+    follow(observer, belief, 0, p)
+    for j in range(n):
+        total += vectors[STATE, j] + belief.covariance[j, j]
+    vectors[STATE, -1] = age(belief) + 1 if is_finite(total) else 0.0
+    return is_finite(total)
+
+
+@leaf
+def follow(observer: Observer, belief: Belief, first: int, stop: int) -> None:
+    """Carry these rows of `error` through the latest prediction and corrections, and fill their `effects`."""
+    n, _, _, m = counts(observer.linear)
+    slopes, gains, z = observer.linear.slopes, observer.gains, observer.spare[n]
+    for cause in range(first, stop):
+        for i in range(n):
+            total = slopes[i, n + cause]
+            for j in range(n):
+                total += slopes[i, j] * belief.error[cause, j]
+            z[i] = total
+        for k in range(m):
+            g = slopes[n + k, n + cause]
+            for j in range(n):
+                g += slopes[n + k, j] * z[j]
+            observer.effects[1 + cause, k] = g = g * gains[k, n]
+            for j in range(n):
+                z[j] -= gains[k, j] * g
+        for j in range(n):
+            belief.error[cause, j] = z[j]
+
+
+@leaf
+def _begin(observer: Observer, belief: Belief, steps: Floats, i: int) -> None:
+    """Start from the states' ranges, or from the readings themselves where a state has no range."""
+    n, _, u, _ = counts(observer.linear)
+    for j in range(n):
+        prior = observer.linear.equations.quantities[j]
+        unbounded = prior.twin >= 0 and np.isinf(prior.low) and not np.isnan(steps[i, u + prior.twin])
+        belief.vectors[STATE, j] = steps[i, u + prior.twin] if unbounded else prior.centre
+        for k in range(n):
+            belief.covariance[j, k] = prior.spread**2 if j == k else 0.0
+        for cause in range(len(belief.error)):
+            belief.error[cause, j] = observer.linear.slopes[j, n + cause] = 0.0
+        for k in range(n):
+            observer.linear.slopes[j, k] = 0.0
+
+
+@leaf
+def _predict(observer: Observer, belief: Belief) -> None:
+    n, p, u, _ = counts(observer.linear)
+    slopes, bends, quantities = (observer.linear.slopes, observer.linear.bends, observer.linear.equations.quantities)
+    covariance, product = belief.covariance, observer.spare
+    for i in range(n):
+        belief.vectors[STATE, i] = observer.linear.values[i]
+        for j in range(n):
+            total = 0.0
+            for k in range(n):
+                total += slopes[i, k] * covariance[j, k]
+            product[i, j] = total
+    for i in range(n):
+        for j in range(i + 1):
+            total = 0.0
+            for k in range(n):
+                total += product[i, k] * slopes[j, k]
+            for k in range(bend_count(observer.linear)):
+                total += bends[i, k] * bends[j, k]
+            covariance[i, j] = covariance[j, i] = total
+        if quantities[i].twin >= 0:
+            covariance[i, i] += _SENSOR_SHARE * quantities[3 * n + p + u + quantities[i].twin].spread ** 2
+
+
+@leaf
+def _correct(observer: Observer, belief: Belief, k: int, reading: float) -> None:
+    n, p, u, _ = counts(observer.linear)
+    linear, gains, covariance = observer.linear, observer.gains, belief.covariance
+    sensor = linear.equations.quantities[3 * n + p + u + k]
+    innovation, variance, noise = reading - linear.values[n + k], 0.0, sensor.spread**2
+    if not linear.direct:
+        for j in range(bend_count(linear)):
+            noise += linear.bends[n + k, j] ** 2
+    for i in range(n):
+        total = 0.0
+        for j in range(n):
+            total += covariance[i, j] * linear.slopes[n + k, j]
+        gains[k, i] = total
+        variance += linear.slopes[n + k, i] * total
+        for earlier in range(k):  # those corrections have moved the state since the output was predicted
+            innovation -= linear.slopes[n + k, i] * gains[earlier, i] * observer.effects[0, earlier]
+    missing = np.isnan(reading)
+    gains[k, n] = scale = 0.0 if missing else 1 / np.sqrt(max(variance, 0.0) + noise)
+    observer.effects[0, k] = e = 0.0 if missing else innovation * scale
+    width = sensor.high - sensor.low
+    absurd = abs(e) > _ABSURD and not sensor.low - width < reading < sensor.high + width
+    for i in range(n):
+        gains[k, i] *= 0.0 if absurd else scale
+        belief.vectors[STATE, i] += gains[k, i] * e
+    for i in range(n):
+        for j in range(n):
+            covariance[i, j] -= gains[k, i] * gains[k, j]
+    if sensor.twin >= 0 and not (missing or absurd):  # in this form, a vague prior cannot cancel to nothing
+        covariance[sensor.twin, sensor.twin] = variance * noise * scale**2

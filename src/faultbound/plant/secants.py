@@ -1,0 +1,161 @@
+"""Linearise a plant by secants across the uncertainty of its state.
+
+Derivatives would not do: they can be infinite where real plants go, as where two tank levels meet. What the
+secants leave out is measured too, and returned as noise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats
+from faultbound.base.compiling import is_finite, leaf
+from faultbound.plant.codegen import LANE_GROUP
+from faultbound.plant.compiled import UNKNOWN_SPREAD, Equations, advance, compile_plant, observe
+from faultbound.plant.definition import Definition
+
+# Shares of noise: of the secants' error at twice their step; of each parameter's effect, as it may move; of
+# the error of the parameters' linear effect at corners of the tolerances; and of an unknown input's effect.
+# The last two are errors that last, and so count many times over.
+_BEND_SHARE = 0.5
+_PARAMETER_SHARE = 0.1
+_CORNER_SHARE = 16.0
+_UNKNOWN_INPUT_SHARE = 64.0
+_CORNERS = 3
+# The secant of a logged input spans this share of its range, or of its value.
+_INPUT_STEP = 0.01
+
+
+class Sizes(NamedTuple):
+    """Counts held as the lengths of tuples, plus one. The compiler knows those, and unrolls the loops."""
+
+    states: tuple[int, ...]
+    parameters: tuple[int, ...]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+class Linear(NamedTuple):
+    """The plant around one point. Rows 0 to n belong to the next states, and the other m to the outputs."""
+
+    sizes: Sizes
+    equations: Equations
+    disturbed: bool
+    direct: bool  # each output equals a state, so the outputs' rows never change
+    values: Floats  # (n + m,)
+    slopes: Floats  # (n + m, n + p + u + 2m) by state, parameter, input, and twice by each sensor's bias
+    bends: Floats  # (n + m, 3n + p + u + corners) the square root of the noise that the slopes leave out
+
+
+def linear_form(plant: Definition) -> Linear:
+    n, p, u, m = len(plant.states), len(plant.parameters), len(plant.inputs), len(plant.outputs)
+    equations = compile_plant(plant)
+    work, at, spread = equations.work, equations.at, equations.quantities["spread"]
+    for j in range(p):
+        signs = [1, -1, *(_corner_sign(corner, j) for corner in range(_CORNERS))]
+        lanes = 1 + 4 * n + np.array([2 * j, 2 * j + 1, *range(2 * p, 2 * p + _CORNERS)])
+        work[n + j, lanes] += spread[n + j] * np.array(signs)
+    disturbances = spread[at.disturbances : at.following]
+    first = 1 + 4 * n + 2 * p + _CORNERS + u
+    work[at.disturbances : at.following, first : first + n] = np.diag(disturbances)
+
+    slopes = np.zeros((n + m, n + p + u + 2 * m))
+    slopes[n:, n + p + u :] = np.tile(np.diag(spread[at.outputs :]), 2)
+    twins = equations.quantities["twin"][at.outputs :]
+    slopes[n + np.flatnonzero(twins >= 0), twins[twins >= 0]] = 1.0
+    sizes = Sizes(*((0,) * (count + 1) for count in (n, p, u, m)))
+    bends = np.zeros((n + m, 3 * n + p + u + _CORNERS))
+    return Linear(sizes, equations, bool(disturbances.any()), bool(twins.min() >= 0), np.zeros(n + m), slopes, bends)
+
+
+@leaf
+def counts(linear: Linear) -> tuple[int, int, int, int]:
+    """The numbers of states, parameters, inputs and outputs."""
+    sizes = linear.sizes
+    return len(sizes.states) - 1, len(sizes.parameters) - 1, len(sizes.inputs) - 1, len(sizes.outputs) - 1
+
+
+@leaf
+def bend_count(linear: Linear) -> int:
+    n, p, u, _ = counts(linear)
+    return 3 * n + p + u + _CORNERS
+
+
+@leaf
+def _corner_sign(corner: int, parameter: int) -> float:
+    """Corner 0 raises every parameter, corner 1 every second one, and corner 2 every second pair."""
+    return -1.0 if parameter & corner else 1.0
+
+
+@leaf
+def linearise(linear: Linear, state: Floats, reach: Floats, inputs: Floats, unknown: Floats, of_outputs: bool) -> None:
+    """Fill the rows of the next states or of the outputs. Each state's secant spans ± its `reach`."""
+    n, p, u, m = counts(linear)
+    work, quantities = linear.equations.work, linear.equations.quantities
+    first_input = 1 + 4 * n + 2 * p + _CORNERS
+    lanes = -(-(first_input + u + n) // LANE_GROUP) * LANE_GROUP
+    for j in range(n):
+        x, span = state[j], quantities[j]
+        for lane in range(lanes):
+            work[j, lane] = x
+        # Equations often fail outside a state's range, so a secant that starts inside stays inside.
+        inside = span.low < x < span.high
+        for k in range(4):
+            point = x + (1 + k // 2) * (1 - 2 * (k % 2)) * reach[j]
+            work[j, 1 + 4 * j + k] = min(max(point, span.low), span.high) if inside else point
+    for j in range(u):
+        value, span = inputs[j], quantities[n + p + j]
+        for lane in range(lanes):
+            work[n + p + j, lane] = value
+        far = span.high - value if value < span.centre else span.low - value
+        if is_finite(far):
+            work[n + p + j, first_input + j] += far if unknown[j] else _INPUT_STEP * far
+        else:
+            work[n + p + j, first_input + j] += (UNKNOWN_SPREAD if unknown[j] else _INPUT_STEP) * (abs(value) or 1.0)
+    if not linear.disturbed:
+        lanes = -(-(first_input + u) // LANE_GROUP) * LANE_GROUP
+    if of_outputs:
+        observe(linear.equations, lanes)
+    else:
+        advance(linear.equations, lanes)
+    for i in range(n if of_outputs else 0, n + m if of_outputs else n):
+        _read_off(linear, i, unknown)
+
+
+@leaf
+def _read_off(linear: Linear, i: int, unknown: Floats) -> None:
+    n, p, u, _ = counts(linear)
+    work, slopes, bends = linear.equations.work, linear.slopes, linear.bends
+    row = 2 * n + p + u + i
+    linear.values[i] = centre = work[row, 0]
+    for j in range(n):
+        lane = 1 + 4 * j
+        above, below = _change(work[row, lane], centre), _change(work[row, lane + 1], centre)
+        slopes[i, j] = slope = (above - below) / (work[j, lane] - work[j, lane + 1])
+        for k in range(2):
+            bend = _change(work[row, lane + 2 + k], centre) - slope * (work[j, lane + 2 + k] - work[j, 0])
+            bends[i, 2 * j + k] = _BEND_SHARE**0.5 * bend
+    lane, column = 1 + 4 * n, 2 * n
+    for j in range(p):
+        slopes[i, n + j] = (_change(work[row, lane + 2 * j], centre) - _change(work[row, lane + 2 * j + 1], centre)) / 2
+        bends[i, column + j] = _PARAMETER_SHARE**0.5 * slopes[i, n + j]
+    lane, column = lane + 2 * p, column + p
+    for corner in range(_CORNERS):
+        bend = _change(work[row, lane + corner], centre)
+        for j in range(p):
+            bend -= _corner_sign(corner, j) * slopes[i, n + j]
+        bends[i, column + corner] = _CORNER_SHARE**0.5 * bend
+    lane, column = lane + _CORNERS, column + _CORNERS
+    for j in range(u):
+        change = _change(work[row, lane + j], centre)
+        slopes[i, n + p + j] = change / (work[n + p + j, lane + j] - work[n + p + j, 0])
+        bends[i, column + j] = _UNKNOWN_INPUT_SHARE**0.5 * change if unknown[j] else 0.0
+    if linear.disturbed:
+        for j in range(n):
+            bends[i, column + u + j] = _change(work[row, lane + u + j], centre)
+
+
+@leaf
+def _change(value: float, centre: float) -> float:
+    """A point at which the equations fail says nothing of the slope. One at the centre spoils `values`."""
+    return value - centre if is_finite(value) else 0.0

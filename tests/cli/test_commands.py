@@ -1,0 +1,64 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from rigs import run
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    demo = run("demo", "-o", ".")
+    assert demo.code == 0
+    assert "Incidents found  1 of 1" in demo.out
+    return tmp_path
+
+
+def test_from_simulation_to_evaluation(folder):
+    assert (
+        run("simulate", "demo-tanks.toml", "-o", "log.csv", "--inputs", "demo-log.csv", "--fault", "p3-20%@500").code
+        == 0
+    )
+    assert "1% of healthy rows" in run("fit", "--plant", "demo-tanks.toml", "-o", "m.fb").out
+    detected = run("detect", "m.fb", "log.csv", "-o", "rows.csv", "--events", "events.csv")
+    assert detected.code == 0
+    assert "1 event in 6,000 rows" in detected.out
+    rows = pl.read_csv("rows.csv")
+    assert rows.columns == ["time", "score", "limit", "alarm", "status", "blame"]
+    assert set(rows["alarm"]) == {0, 1}
+    assert pl.read_csv("events.csv")["blame"].to_list() == ["p3"]
+    assert json.loads(run("evaluate", "m.fb", "log.csv", "--label", "fault", "--json").out)["f1"] > 0.99
+    assert "three-tank" in run("info", "m.fb").out
+
+
+def test_a_methods_option_reaches_the_model(folder):
+    run("fit", "--plant", "demo-tanks.toml", "-o", "m.fb", "--method", "knn", "--option", "samples=200")
+    assert "samples=200" in run("info", "m.fb").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("detect demo-model.fb absent.csv -o out.csv", "absent.csv"),
+        ("detect demo-model.fb demo-log.csv demo-events.csv -o out.csv", "demo-events.csv has no column 'u1'"),
+        ("detect demo-log.csv demo-log.csv", "not a faultbound model"),
+        ("detect demo-model.fb demo-log.csv -o demo-log.csv", "also an input"),
+        ("fit -o out.fb", "Give a log"),
+        ("fit --plant demo-tanks.toml -o nowhere/out.fb", "does not exist"),
+        ("fit --plant demo-tanks.toml -o out.fb --method kn", "Did you mean 'knn'"),
+        ("simulate demo-tanks.toml -o out.csv --initial h1=high", "h1"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(folder, arguments, message):
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    ran = run(*arguments.split())
+    assert (ran.code, ran.out) == (2, "")
+    assert message in ran.err
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, faultbound.cli.main; print(*{'numpy', 'polars', 'numba', 'pydantic'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
