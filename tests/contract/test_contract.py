@@ -1,6 +1,8 @@
 """Every registered method is held to the same contract."""
 
+import tomllib
 import zipfile
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +14,8 @@ import faultbound as fb
 from faultbound.methods.registry import METHODS
 
 FAR = 0.02
-# Options that keep a slow method quick, and the rows that it is then asked to judge.
-QUICK = {}
-FEWER_ROWS = {}
+# A method's own file in quick/, named WAY-NAME.toml, may give `options` that keep it quick, and fewer `rows`.
+QUICK = Path(__file__).parent / "quick"
 
 
 class Case(NamedTuple):
@@ -27,8 +28,9 @@ class Case(NamedTuple):
 @pytest.fixture(scope="module", params=[(way, name) for way in METHODS for name in METHODS[way]], ids="-".join)
 def case(request):
     way, name = request.param
-    options = {"method": name, "far": FAR, **QUICK.get(request.param, {})}
-    rows = FEWER_ROWS.get(request.param, 6000)
+    file = QUICK / f"{way}-{name}.toml"
+    quick = tomllib.loads(file.read_text()) if file.exists() else {}
+    options, rows = {"method": name, "far": FAR, **quick.get("options", {})}, quick.get("rows", 6000)
     short = min(rows, 300)
     if way == "plant":
         faulty = tank_log(short, f"p2*0.5@{short // 2}", seed=2)

@@ -82,7 +82,8 @@ class Promise(Strict):
         asked = f"{target.asked} " + ("false events" if target.events_per_row else "of healthy rows in alarm")
         confidence = f"{target.confidence:.0%} confidence"
         if self.basis == "equations":
-            lines = [f"Promised: at most {asked}, for every plant within the tolerances."]
+            logs = ", and in every held-out part of the logs" if self.backtest else ""
+            lines = [f"Promised: at most {asked}, for every plant within the tolerances{logs}."]
         elif self.basis == "back-test":
             lines = [f"Promised: at most {asked}, with {confidence}."]
         else:

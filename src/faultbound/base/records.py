@@ -7,8 +7,9 @@ A field is a float, an int, a bool, another NamedTuple, or an annotated array:
     Annotated[Ints, "nodes", "-1<nodes"]   the same, with -1 allowed
     Annotated[int, "<modes+1"]             one index or count
 
-A name takes its value where it first stands alone, and must agree everywhere else. Where that is not enough,
-the NamedTuple may have a method `is_sound()`.
+A name takes its value where it first stands alone, and must agree everywhere else. A nested NamedTuple sees the
+names that stand before it, and keeps its new ones to itself. `Annotated[Radial, "dimensions=2*signals"]` sets
+one for it. Where all that is not enough, the NamedTuple may have a method `is_sound()`.
 """
 
 import math
@@ -40,7 +41,8 @@ def rebuilt(kind: Any, arrays: Mapping[str, NDArray[Any]], sizes: dict[str, int]
         name = prefix + field
         base, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
         if hasattr(base, "_fields"):
-            fields[field] = rebuilt(base, arrays, sizes, f"{name}.")
+            given = {key: _length(formula, sizes) for key, _, formula in (note.partition("=") for note in notes)}
+            fields[field] = rebuilt(base, arrays, sizes | given, f"{name}.")
             continue
         is_scalar = base in (float, int, bool)
         axes = [] if is_scalar else notes.pop(0).split()

@@ -1,0 +1,1 @@
+"""Sets that bound healthy points."""
