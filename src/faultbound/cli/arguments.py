@@ -8,8 +8,21 @@ from typer import Argument, Option
 from faultbound.base.errors import InputError
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file made by `fit`.")]
-Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Logs, each a separate run.")]
+Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Logs, each a separate run. - is standard input.")]
 Time = Annotated[str | None, Option("--time", metavar="COLUMN", help="The time column, if it is not found.")]
+Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number.")]
+Encoding = Annotated[
+    str | None, Option("--encoding", metavar="NAME", help="The text's encoding, if not UTF-8, UTF-16 or cp1252.")
+]
+DayFirst = Annotated[
+    bool | None,
+    Option(
+        "--day-first/--month-first", help="How to read 01/02/2024, where the log leaves it open.", show_default=False
+    ),
+]
+Resample = Annotated[
+    str | None, Option("--resample", metavar="PERIOD", help="Align the rows to a period such as 1min, looking back.")
+]
 Label = Annotated[str | None, Option("--label", metavar="COLUMN", help="The column that marks faulty rows.")]
 Healthy = Annotated[
     list[str] | None,

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from faultbound.cli.arguments import Healthy, Label, Logs, ModelFile, Time
-from faultbound.cli.terminal import show
+from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, ModelFile, Resample, Sheet, Time
+from faultbound.cli.terminal import show, tell
 
 
 def evaluate(
@@ -14,10 +14,21 @@ def evaluate(
     label: Label = None,
     healthy: Healthy = None,
     time: Time = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    day_first: DayFirst = None,
+    resample: Resample = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Measure false alarms and misses. Without a label, the logs are healthy."""
     from faultbound.detector.detector import load
+    from faultbound.logs.sources import open_tables
 
-    evaluation = load(model).evaluate(logs, label=label, healthy=healthy, time=time)
+    detector = load(model)
+    reading = detector.reading().updated(
+        time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample
+    )
+    tables = open_tables(logs, reading, detector.model.card.job.log.names)
+    evaluation = detector.evaluate(tables, label=label, healthy=healthy)
+    tell(*dict.fromkeys(note for table in tables for note in table.notes))
     show(evaluation.model_dump_json(indent=2) if as_json else evaluation)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from faultbound.base.errors import InputError
 from faultbound.base.writing import check_outputs
-from faultbound.cli.arguments import Healthy, Label, Seed, Time, settings
+from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Resample, Seed, Sheet, Time, settings
 from faultbound.cli.terminal import show, tell
 
 
@@ -21,6 +21,10 @@ def fit(
     far: Annotated[str, Option(metavar="RATE", help="False alarms: a share of rows, or events as 1/week.")] = "1%",
     confidence: Annotated[float, Option(help="How sure the fit must be that the rate holds.")] = 0.9,
     time: Time = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    day_first: DayFirst = None,
+    resample: Resample = None,
     ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out.")] = None,
     running: Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")] = None,
     on_delay: Annotated[str | None, Option(metavar="ROWS|TIME", help="Alarm that opens an event (3).")] = None,
@@ -31,13 +35,16 @@ def fit(
     """Fit a detector on equations, healthy logs or labelled logs."""
     check_outputs([output], [*(logs or []), plant])
     from faultbound.detector import fitting
+    from faultbound.logs.table import Reading
 
+    reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)
     keywords: dict[str, Any] = {
         "plant": plant, "label": label, "healthy": healthy, "method": method, "far": far, "confidence": confidence,
-        "time": time, "ignore": ignore, "running": running, "on_delay": on_delay, "off_delay": off_delay, "seed": seed,
+        "reading": reading, "ignore": ignore, "running": running, "on_delay": on_delay, "off_delay": off_delay,
+        "seed": seed,
     }  # fmt: skip
     options = settings(option, "--option")
-    if clash := options.keys() & {*keywords, "data", "reading"}:
+    if clash := options.keys() & {*keywords, "data", "time"}:
         raise InputError(f"{min(clash)!r} is not an option of a method. See `faultbound fit --help`.")
     given = {name: value for name, value in keywords.items() if value is not None}
     detector = fitting.fit(logs or None, **(given | options))

@@ -17,7 +17,7 @@ from faultbound.detector.result import check_same_clock, status_counts
 from faultbound.detector.stream import Stream
 from faultbound.logs.reading import read_pieces
 from faultbound.logs.steps import block_rows
-from faultbound.logs.table import Table
+from faultbound.logs.table import Reading, Table
 from faultbound.logs.writing import write_csv
 
 
@@ -28,7 +28,7 @@ class Scan(NamedTuple):
 
 
 def scan(
-    detector: Detector, logs: Sequence[PathLike], time: str | None, rows_to: PathLike | None, events_to: PathLike | None
+    detector: Detector, logs: Sequence[PathLike], reading: Reading, rows_to: PathLike | None, events_to: PathLike | None
 ) -> Scan:
     model, schema = detector.model, detector.model.card.job.log
     statuses: Counter[str] = Counter()
@@ -40,7 +40,7 @@ def scan(
         for log in logs:
             stream, done = Stream(model, block_rows(schema)), 0
             source = [pl.lit(str(log)).alias("log")] if len(logs) > 1 else []
-            for piece in read_pieces(log, detector.reading(time), schema.names):
+            for piece in read_pieces(log, reading, schema.names):
                 heads = [*heads[:1], replace(piece, frame=piece.frame.clear())]
                 verdicts = stream.run(piece)
                 check_same_clock(heads)

@@ -41,6 +41,8 @@ def open_tables(data: Data, reading: Reading, signals: Collection[str] = ()) -> 
 
 
 def _open(data: Data, source: str, reading: Reading, signals: Collection[str]) -> Table:
+    if isinstance(data, Table):
+        return data
     if isinstance(data, str | os.PathLike):
         return read_table(data, reading, signals)
     if isinstance(data, np.ndarray) and data.dtype.names is None:

@@ -6,13 +6,22 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from faultbound.base.errors import InputError, listed, suggestion
-from faultbound.base.schemas import Strict
+from faultbound.base.schemas import Strict, validated
 
 
 class Reading(Strict):
     """How to read a log. A model keeps this, and reads later logs in the same way."""
 
     time: str | None = None
+    sheet: str | int | None = None
+    encoding: str | None = None
+    day_first: bool | None = None
+    resample: str | None = None
+
+    def updated(self, **options: object) -> "Reading":
+        """This reading, with those options changed that are not None."""
+        given = {name: value for name, value in options.items() if value is not None}
+        return validated(Reading, self.model_dump() | given, "Reading the log", "option")
 
 
 def row_number(row: int) -> str:
