@@ -1,6 +1,7 @@
 """`Detector`, the public face of a fitted model."""
 
 from faultbound.alarms.promise import Promise
+from faultbound.alarms.validation import Validation
 from faultbound.base.durations import spoken
 from faultbound.base.errors import listed
 from faultbound.base.writing import PathLike
@@ -33,6 +34,11 @@ class Detector:
     def promise(self) -> Promise:
         """The rate that was asked for, what the limit rests on, and the back-test."""
         return self.model.card.promise
+
+    @property
+    def validation(self) -> Validation | None:
+        """For a labelled fit: the held-out confusion matrix, and the curve of false alarms against misses."""
+        return self.model.card.validation
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -86,7 +92,9 @@ class Detector:
             "Events": f"open after {card.delays.on} row(s) in alarm, close after {card.delays.off} without",
         }
         lines = [f"{name:<8} {fact}" for name, fact in facts.items() if fact]
-        return "\n".join([*lines, *card.promise.sentences(job.log.period), *(card.notes if notes else ())])
+        lines += card.promise.sentences(job.log.period)
+        lines += card.validation.sentences(card.limit) if card.validation else []
+        return "\n".join([*lines, *(card.notes if notes else ())])
 
     def __repr__(self) -> str:
         job, asked = self.model.card.job, self.promise.target.asked

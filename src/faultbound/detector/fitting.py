@@ -8,6 +8,7 @@ import numpy as np
 
 from faultbound.alarms.calibration import calibrate
 from faultbound.alarms.delays import Delays, rows_in
+from faultbound.alarms.labelled import calibrate_labelled
 from faultbound.alarms.promise import parse_target
 from faultbound.base.errors import InputError
 from faultbound.base.schemas import validated
@@ -15,6 +16,7 @@ from faultbound.base.writing import PathLike
 from faultbound.detector.detector import Detector
 from faultbound.detector.model import Card, Job, Model
 from faultbound.detector.preparing import prepare
+from faultbound.logs.classes import check_classes
 from faultbound.logs.labels import find_labels
 from faultbound.logs.sources import Data, open_tables
 from faultbound.logs.table import Reading
@@ -100,6 +102,12 @@ def fit(
         seed=int(seed),
     )
     learner = job.make_method()
-    parameters, limit, promise = calibrate(learner, history, target, delays)
+    validation = None
+    if labels and way == "labelled":
+        notes += check_classes(history, labels, schema.signals)
+        (parameters, limit, promise), validation = calibrate_labelled(learner, history, target, delays)
+    else:
+        parameters, limit, promise = calibrate(learner, history, target, delays)
     notes += learner.findings(parameters, limit)
-    return Detector(Model(Card(job=job, limit=limit, promise=promise, delays=delays, notes=tuple(notes)), parameters))
+    card = Card(job=job, limit=limit, promise=promise, delays=delays, notes=tuple(notes), validation=validation)
+    return Detector(Model(card, parameters))

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, ValidationError
 
 from faultbound.alarms.delays import Delays
 from faultbound.alarms.promise import Promise
+from faultbound.alarms.validation import Validation
 from faultbound.base.archive import damaged, read_archive, write_archive
 from faultbound.base.errors import InputError
 from faultbound.base.records import UnsoundError, arrays_in, rebuilt
@@ -53,6 +54,7 @@ class Card(Strict):
     promise: Promise
     delays: Delays
     notes: tuple[str, ...]
+    validation: Validation | None = None
 
 
 @dataclass(frozen=True)

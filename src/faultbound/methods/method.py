@@ -84,6 +84,12 @@ class Method(ABC, Generic[P]):
         """The names that a kernel can give to a fault."""
         return self.setting.faults
 
+    @property
+    def miss_cost(self) -> float | None:
+        """With labels: how many false alarms a missed row is worth. None seeks the best F1, and infinity the
+        lowest limit that `far` and `own_limit` allow."""
+        return None
+
     def sizes(self) -> dict[str, int]:
         """The lengths that the parameters' shapes must agree with."""
         sizes = {"signals": len(self.setting.signals), "faults": len(self.faults)}

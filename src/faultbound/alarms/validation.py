@@ -1,0 +1,48 @@
+"""What a labelled fit measured on held-out rows. The model keeps it, for reports."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.alarms.confusion import Confusion
+from faultbound.alarms.promise import percent
+from faultbound.base.schemas import Strict
+from faultbound.methods.tradeoff import Tradeoff
+
+_CURVE_POINTS = 60
+
+
+class CurvePoint(NamedTuple):
+    limit: float
+    false_alarm_rate: float
+    missed_rate: float
+
+
+class Validation(Strict):
+    """`lowest_limit` is the one that `far` alone would allow. `curve` runs from low limits to high ones."""
+
+    folds: int
+    lowest_limit: float
+    confusion: Confusion
+    curve: tuple[CurvePoint, ...]
+
+    def sentences(self, limit: float) -> list[str]:
+        faulty = self.confusion.detection.figures[1]
+        line = (
+            f"Validation, on {self.folds} held-out folds: F1 {faulty.f1 or 0:.3f}, precision "
+            f"{faulty.precision or 0:.3f}, recall {faulty.recall or 0:.3f}."
+        )
+        if sum(figures.rows > 0 for figures in self.confusion.figures) > 2:
+            line += f" {percent(self.confusion.accuracy)} of the rows were given their own class."
+        raised = f"The rate allows a limit of {self.lowest_limit:.4g}; the labels show that a higher one pays."
+        return [line, raised] if limit > self.lowest_limit else [line]
+
+
+def curve_of(errors: Tradeoff, healthy: int, limit: float) -> tuple[CurvePoint, ...]:
+    """A few points: evenly spread over the misses, over the decades of false alarms, and one at the limit."""
+    faulty, last = errors.misses[-1], len(errors.limits) - 1
+    by_misses = np.searchsorted(errors.misses, np.linspace(0, faulty, _CURVE_POINTS), "right") - 1
+    by_alarms = np.searchsorted(-errors.false_alarms, -np.append(np.geomspace(1, healthy, _CURVE_POINTS), 0))
+    places = np.unique(np.clip([*by_misses, *by_alarms, np.searchsorted(errors.limits, limit)], 0, last))
+    rates = errors.limits[places], errors.false_alarms[places] / healthy, errors.misses[places] / faulty
+    return tuple(CurvePoint(*point) for point in np.column_stack(rates).tolist())

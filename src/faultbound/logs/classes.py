@@ -1,0 +1,90 @@
+"""Whether a history's labels can teach a detector, and what the user should know of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from faultbound.base.arrays import Flags, Floats
+from faultbound.base.errors import InputError, listed
+from faultbound.logs.history import History
+from faultbound.logs.labels import HEALTHY, UNLABELLED, Labels
+from faultbound.logs.schema import Signal
+
+# With fewer rows of a fault, some folds could neither learn it nor test it.
+FEWEST_ROWS = 10
+# A column gives the label away when, alone, it sorts this share of the healthy rows and of the faulty ones.
+_GIVEAWAY = 0.995
+# A column is read as codes when it has at most one value for so many rows of the smaller class.
+_ROWS_PER_CODE = 5
+
+
+def check_classes(history: History, labels: Labels, signals: Sequence[Signal]) -> list[str]:
+    """Refuse labels that cannot be learned or validated. Gives notes on those that can."""
+    classes = history.labels
+    healthy, *faulty = np.bincount(classes[classes != UNLABELLED], minlength=1 + len(labels.faults)).tolist()
+    column = f"The label column {labels.column!r}"
+    if not healthy and not any(faulty):
+        raise InputError(f"{column} labels no row that has values. Fill it in, or fit healthy history without a label.")
+    if not any(faulty):
+        raise InputError(
+            f"{column} holds only one class: every labelled row is healthy. Add a log with faults, or leave out "
+            f"label= (--label) and give ignore={labels.column!r} (--ignore) to fit on healthy history."
+        )
+    if not healthy:
+        raise InputError(
+            f"{column} holds only {listed(labels.faults)}, and no healthy row. Add a healthy log, label the rows "
+            "between the faults 'normal', or name the healthy label with healthy= (--healthy)."
+        )
+    counts = dict(zip(labels.faults, faulty, strict=True))
+    if rare := [name for name, rows in counts.items() if rows < FEWEST_ROWS]:
+        raise InputError(
+            f"{column} has too few usable rows of {listed(rare)} to validate: {counts[rare[0]]} of "
+            f"{listed(rare[:1])}, and a fault needs {FEWEST_ROWS}. Add more, give them the label of a related "
+            "fault, or empty their labels to leave them out."
+        )
+
+    notes = []
+    if unlabelled := int((~np.isnan(history.values[classes == UNLABELLED])).any(axis=1).sum()):
+        notes.append(f"Left out {unlabelled:,} unlabelled rows.")
+    incidents = _incidents(history, 1 + len(counts))[1:]
+    if single := [name for name, count in zip(counts, incidents, strict=True) if count == 1]:
+        notes.append(
+            f"Seen in one incident only: {listed(single)}. Its parts validate each other, so the next incident may "
+            "be harder to name than the validation says."
+        )
+    known = classes != UNLABELLED
+    is_faulty = classes[known] > HEALTHY
+    if telling := [s.name for j, s in enumerate(signals) if _gives_away(history.values[known, j], is_faulty)]:
+        notes.append(
+            f"{listed(telling)} alone gives the label away. If it is written with the label or after the fault is "
+            "known, leave it out with ignore= (--ignore): the detector would lean on it."
+        )
+    return notes
+
+
+def _incidents(history: History, classes: int) -> list[int]:
+    """How many times each class begins. Unlabelled rows do not end an incident."""
+    counts = np.zeros(classes, np.int64)
+    for stretch in history.stretches:
+        labels = history.labels[stretch.rows]
+        labels = labels[labels != UNLABELLED]
+        counts += np.bincount(labels[np.diff(labels, prepend=UNLABELLED) != 0], minlength=classes)
+    return list(counts)
+
+
+def _gives_away(column: Floats, faulty: Flags) -> bool:
+    """By its codes, by its range, or by being empty."""
+    values, code = np.unique(column, return_inverse=True)
+    if len(values) * _ROWS_PER_CODE <= min(faulty.sum(), (~faulty).sum()):
+        in_healthy, in_faulty = (
+            np.bincount(code[rows], minlength=len(values)) / rows.sum() for rows in (~faulty, faulty)
+        )
+        telling = in_faulty > in_healthy
+        return bool(min(in_faulty[telling].sum(), in_healthy[~telling].sum()) >= _GIVEAWAY)
+    # Codes keep the values' order, and put NaN last.
+    tail = (1 - _GIVEAWAY) / 2
+    for one in (faulty, ~faulty):
+        low, high = np.quantile(code[one], [tail, 1 - tail], method="nearest")
+        if np.mean((code[~one] < low) | (code[~one] > high)) >= _GIVEAWAY:
+            return True
+    return False
