@@ -11,7 +11,9 @@ Way: TypeAlias = Literal["plant", "history", "labelled"]
 # Modules are imported on use, as some need heavy libraries.
 METHODS: dict[Way, dict[str, str]] = {
     "plant": {"auto": "innovations.method:Innovations", "knn": "per_step.knn:PerStepKNN"},
-    "history": {},
+    "history": {
+        "auto": "dynamic.method:Dynamic",
+    },
     "labelled": {},
 }
 _NEEDS: dict[Way, str] = {
