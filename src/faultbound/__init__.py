@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from faultbound.detector.fitting import fit as fit
     from faultbound.detector.monitor import Monitor as Monitor
     from faultbound.detector.monitor import Verdict as Verdict
+    from faultbound.detector.outlook import Trend as Trend
     from faultbound.detector.result import Result as Result
     from faultbound.logs.reading import read as read
     from faultbound.plant.plant import Plant as Plant
@@ -24,6 +25,7 @@ _HOMES = {
     "Monitor": "detector.monitor",
     "Plant": "plant.plant",
     "Result": "detector.result",
+    "Trend": "detector.outlook",
     "Verdict": "detector.monitor",
     "fit": "detector.fitting",
     "load": "detector.detector",

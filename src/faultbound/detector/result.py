@@ -14,6 +14,7 @@ from faultbound.base.arrays import Flags, Floats, Ints, Records, Texts
 from faultbound.base.errors import InputError
 from faultbound.detector.frames import as_pandas, events_frame, rows_frame, time_kind
 from faultbound.detector.model import Model
+from faultbound.detector.outlook import Outlook, Trend
 from faultbound.detector.stream import Stream
 from faultbound.logs.stamps import seconds_of
 from faultbound.logs.steps import block_rows
@@ -88,6 +89,26 @@ class Result:
         """One row for each incident: pandas for a pandas input, else Polars."""
         frame = self._joined([events_frame(self.model, run.events, time_kind(run.table)) for run in self.runs])
         return frame if self.pandas_index is None else as_pandas(frame)
+
+    @property
+    def trend(self) -> Trend:
+        """Whether health is declining, and when the score will cross the limit."""
+        return self.outlook.trend
+
+    @cached_property
+    def recurring(self) -> Any:
+        """One row for each fault that keeps coming back: pandas for a pandas input, else Polars."""
+        return self.outlook.recurring if self.pandas_index is None else as_pandas(self.outlook.recurring)
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        """The trend and the recurring faults, which its `sentences()` put in words."""
+        check_same_clock([run.table for run in self.runs])
+        outlook = Outlook(self.model)
+        for run in self.runs:
+            outlook.add_rows(run.table, run.verdicts)
+            outlook.end_log(run.events)
+        return outlook
 
     def __len__(self) -> int:
         return sum(len(run.verdicts) for run in self.runs)

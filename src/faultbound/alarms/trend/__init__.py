@@ -1,0 +1,1 @@
+"""Whether health is declining, and when the typical score will cross the limit."""

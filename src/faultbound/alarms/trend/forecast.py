@@ -1,0 +1,60 @@
+"""From a sample of scores to a verdict on their trend."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from faultbound.alarms.trend.levels import FEWEST_SCORES, Levels, levels_of, margins, since_repair
+from faultbound.alarms.trend.paths import WAITS, weigh_paths
+from faultbound.base.arrays import Floats
+
+State: TypeAlias = Literal["steady", "declining", "over-limit", "unknown"]
+
+COVERAGE = 0.9
+# A decline must explain the scores this many times better than a steady level does, and no worse than a step.
+_LEAST_ODDS = 6.0
+# A crossing more than this many spans ahead is too far to tell from none.
+_HORIZON = 10.0
+# The future need not keep to any of the shapes. This is the deviation that it adds to the wait's logarithm.
+_SURPRISE = 0.15
+# Scores are cut to this, so that sums of them stay finite.
+_LARGEST = 1e100
+
+
+class Forecast(NamedTuple):
+    """`crossing` holds the earliest, the likeliest and the latest time, if the state is "declining"."""
+
+    state: State
+    levels: Levels | None = None
+    crossing: Floats | None = None
+
+
+def forecast(times: Floats, scores: Floats, limit: float) -> Forecast:
+    """When the median score will reach the limit. `times` are in rising order."""
+    if len(scores) < FEWEST_SCORES or times[0] == times[-1]:
+        return Forecast("unknown")
+    scores = np.clip(scores, -_LARGEST, _LARGEST)
+    levels = levels_of(times, scores)
+    if levels.medians[-2:].min() > limit:
+        return Forecast("over-limit", levels)
+    if start := since_repair(levels, limit):
+        return forecast(times[start:], scores[start:], limit)
+
+    # What is left of faults is cut at the limit, so that it does not pass for noise.
+    left = margins(np.minimum(levels.medians, limit), scores, limit)
+    now, span = times[-1], times[-1] - times[0]
+    ages = (levels.times - now) / span
+    if left[-len(left) // 8 :].mean() >= np.median(left) or ages[-3] >= 0:
+        return Forecast("steady", levels)
+    odds = weigh_paths(levels.edges, ages, left)
+    waits = _wait_quantiles(odds.waits)
+    if odds.declining < max(odds.steady + np.log(_LEAST_ODDS), odds.settled) or waits[1] > _HORIZON:
+        return Forecast("steady", levels)
+    return Forecast("declining", levels, now + span * waits)
+
+
+def _wait_quantiles(probabilities: Floats) -> Floats:
+    logs = np.log(WAITS)
+    blurred = np.exp(-0.5 * ((logs[:, None] - logs) / _SURPRISE) ** 2) @ probabilities
+    below = (np.cumsum(blurred) - blurred / 2) / blurred.sum()
+    return np.asarray(np.exp(np.interp([(1 - COVERAGE) / 2, 0.5, (1 + COVERAGE) / 2], below, logs)))
