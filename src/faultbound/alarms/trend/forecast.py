@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from faultbound.alarms.trend.levels import FEWEST_SCORES, Levels, levels_of, margins, since_repair
+from faultbound.alarms.trend.levels import FEWEST_SCORES, Levels, levels_of, margins, since_repair, without_spikes
 from faultbound.alarms.trend.paths import WAITS, weigh_paths
 from faultbound.base.arrays import Floats
 
@@ -37,11 +37,11 @@ def forecast(times: Floats, scores: Floats, limit: float) -> Forecast:
     levels = levels_of(times, scores)
     if levels.medians[-2:].min() > limit:
         return Forecast("over-limit", levels)
-    if start := since_repair(levels, limit):
+    medians = without_spikes(levels.medians, limit)
+    if start := levels.edges[since_repair(medians, limit)]:
         return forecast(times[start:], scores[start:], limit)
 
-    # What is left of faults is cut at the limit, so that it does not pass for noise.
-    left = margins(np.minimum(levels.medians, limit), scores, limit)
+    left = margins(medians, scores, limit)
     now, span = times[-1], times[-1] - times[0]
     ages = (levels.times - now) / span
     if left[-len(left) // 8 :].mean() >= np.median(left) or ages[-3] >= 0:

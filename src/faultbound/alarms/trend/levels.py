@@ -15,9 +15,9 @@ _LATEST_BLOCK = 20
 _LATEST_SHARE = 0.001
 # The upper half of the scores counts as at most this many times as wide as the lower. Ties can make it endless.
 _MOST_SKEW = 3.0
-# A repair is a fall by this share of the way to the limit, and by this many times the usual move.
-_REPAIR_SHARE = 0.4
-_REPAIR_MOVES = 8.0
+# A jump is a move by this share of the way to the limit, and by this many times the usual move.
+_JUMP_SHARE = 0.4
+_JUMP_MOVES = 8.0
 
 
 class Levels(NamedTuple):
@@ -39,13 +39,22 @@ def levels_of(times: Floats, scores: Floats) -> Levels:
     return Levels(edges, *np.transpose(middles))
 
 
-def since_repair(levels: Levels, limit: float) -> int:
-    """The first score after the last sudden fall, which ended a fault or an earlier decline. 0 without one."""
-    medians = np.minimum(levels.medians, limit)
+def without_spikes(medians: Floats, limit: float) -> Floats:
+    """Cut the medians at the limit, and bridge the one or two blocks of a passing fault."""
+    medians = np.minimum(medians, limit)
+    around = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(medians, 2, "reflect"), 5), axis=1)
+    return np.where(medians - around > _jump(medians, limit), around, medians)
+
+
+def since_repair(medians: Floats, limit: float) -> int:
+    """The first block after the last sudden fall, which ended a fault or an earlier decline. 0 without one."""
     falls = medians[:-2] - medians[2:]  # over two blocks, since a fall may lie within one
-    least = max(_REPAIR_SHARE * (limit - medians.min()), _REPAIR_MOVES * np.median(abs(falls)))
-    repairs = np.flatnonzero((falls > least) & (medians[2:] <= np.median(medians[2:]) + least / 2))
-    return int(levels.edges[repairs[-1] + 2]) if len(repairs) else 0
+    repairs = np.flatnonzero(falls > _jump(medians, limit))
+    return int(repairs[-1]) + 2 if len(repairs) else 0
+
+
+def _jump(medians: Floats, limit: float) -> float:
+    return float(max(_JUMP_SHARE * (limit - medians.min()), _JUMP_MOVES * np.median(abs(np.diff(medians)))))
 
 
 def margins(medians: Floats, scores: Floats, limit: float) -> Floats:
