@@ -11,8 +11,9 @@ from faultbound.base.arrays import Floats
 State: TypeAlias = Literal["steady", "declining", "over-limit", "unknown"]
 
 COVERAGE = 0.9
-# A decline must explain the scores this many times better than a steady level does, and no worse than a step.
-_LEAST_ODDS = 6.0
+# A decline must explain the scores this many times better than a steady level does. A step has the burden of proof.
+_LEAST_ODDS = 5.0
+_STEP_ODDS = 3.0
 # A crossing more than this many spans ahead is too far to tell from none.
 _HORIZON = 10.0
 # The future need not keep to any of the shapes. This is the deviation that it adds to the wait's logarithm.
@@ -48,7 +49,10 @@ def forecast(times: Floats, scores: Floats, limit: float) -> Forecast:
         return Forecast("steady", levels)
     odds = weigh_paths(levels.edges, ages, left)
     waits = _wait_quantiles(odds.waits)
-    if odds.declining < max(odds.steady + np.log(_LEAST_ODDS), odds.settled) or waits[1] > _HORIZON:
+    if (
+        odds.declining < max(odds.steady + np.log(_LEAST_ODDS), odds.settled - np.log(_STEP_ODDS))
+        or waits[1] > _HORIZON
+    ):
         return Forecast("steady", levels)
     return Forecast("declining", levels, now + span * waits)
 

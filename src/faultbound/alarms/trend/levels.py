@@ -42,15 +42,21 @@ def levels_of(times: Floats, scores: Floats) -> Levels:
 def without_spikes(medians: Floats, limit: float) -> Floats:
     """Cut the medians at the limit, and bridge the one or two blocks of a passing fault."""
     medians = np.minimum(medians, limit)
-    around = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(medians, 2, "reflect"), 5), axis=1)
+    around = _smoothed(medians)
     return np.where(medians - around > _jump(medians, limit), around, medians)
 
 
 def since_repair(medians: Floats, limit: float) -> int:
     """The first block after the last sudden fall, which ended a fault or an earlier decline. 0 without one."""
-    falls = medians[:-2] - medians[2:]  # over two blocks, since a fall may lie within one
+    around = _smoothed(medians)
+    falls = around[:-2] - around[2:]  # over two blocks, since a fall may lie within one
     repairs = np.flatnonzero(falls > _jump(medians, limit))
     return int(repairs[-1]) + 2 if len(repairs) else 0
+
+
+def _smoothed(medians: Floats) -> Floats:
+    """A running median, which keeps a step sharp."""
+    return np.asarray(np.median(np.lib.stride_tricks.sliding_window_view(np.pad(medians, 2, "reflect"), 5), axis=1))
 
 
 def _jump(medians: Floats, limit: float) -> float:
