@@ -1,0 +1,1 @@
+"""Logistic regression trained on false alarms and misses at once (Carreño-Alvarado et al., WDSA-CCWI 2022)."""

@@ -1,0 +1,73 @@
+"""`method="pareto"`: one member of a front of logistic regressions scores each row."""
+
+from typing import Any
+
+import numpy as np
+
+from faultbound.base.arrays import Floats
+from faultbound.base.compiling import kernel, leaf
+from faultbound.base.errors import listed
+from faultbound.logs.history import History
+from faultbound.methods.method import CANNOT_JUDGE, JUDGED, WARMING_UP, Method, Scores
+from faultbound.methods.pareto.choice import ParetoOptions
+from faultbound.methods.pareto.detrending import Memory, detrend, is_warm, no_memory
+from faultbound.methods.pareto.training import LARGEST_FEATURE, Members, train_front
+
+
+@leaf
+def _likeliest_fault(naming: Floats, features: Floats) -> int:
+    fault, most = 0, -np.inf
+    for k in range(len(naming)):
+        total = 0.0
+        for j in range(len(features)):
+            total += naming[k, j + 1] * features[j]
+        if naming[k, 0] + total > most:
+            fault, most = k, naming[k, 0] + total
+    return fault
+
+
+@kernel
+def score_steps(
+    members: Members, memory: Memory, workspace: tuple[Floats], steps: Floats, scores: Scores, limit: float, count: int
+) -> None:
+    beta, (features,) = members.coefficients[members.picked], workspace
+    for i in range(count):
+        wild, logit = detrend(members.ranges, memory, steps, i, scores.weights, scores.expected), beta[0]
+        for j in range(len(features)):
+            feature = (scores.weights[i, j] - members.centre[j]) * members.gain[j]
+            features[j] = 0.0 if np.isnan(feature) else min(max(feature, -LARGEST_FEATURE), LARGEST_FEATURE)
+            logit += beta[j + 1] * features[j]
+            scores.weights[i, j] = max(beta[j + 1] * features[j], 0.0)
+            scores.expected[i, j] += members.centre[j]
+        mark = scores.marks[i]
+        mark.score = np.float32(logit)  # as the validation scores were, so that ties with the limit fall alike
+        alarm = mark.score > limit
+        # A line calls one side healthy however far out, which the history cannot vouch for.
+        mark.status = WARMING_UP if not is_warm(memory) else CANNOT_JUDGE if wild and not alarm else JUDGED
+        mark.fault = _likeliest_fault(members.naming, features) if alarm else -1
+
+
+class Pareto(Method[Members]):
+    """The score is the logit β₀ + Σ βⱼ xⱼ of the detrended signals, and each term is its signal's blame.
+
+    The members minimise [FP + CE, FN + CE] (Carreño-Alvarado, Hernández-Alba and Reynoso-Meza, 2022, equation 13).
+    Searches on different folds would give fronts whose members do not correspond. So `train` holds half of the
+    history out for good, and `detector.picking` sets the limit on that half.
+    """
+
+    Parameters = Members
+    Options = ParetoOptions
+    score = score_steps
+
+    def train(self, history: History) -> Members:
+        return train_front(history, len(self.faults), self.options, self.setting.seed)
+
+    def findings(self, parameters: Members, limit: float) -> list[str]:
+        spare = [signal.name for signal, goes in zip(self.setting.signals, parameters.spare, strict=True) if goes]
+        return [f"The best member's validation F1 holds without {listed(spare)}."] if spare else []
+
+    def start(self, parameters: Members) -> Memory:
+        return no_memory(self.options.window, len(parameters.gain))
+
+    def workspace(self, parameters: Members) -> tuple[Any, ...]:
+        return (np.empty(len(parameters.gain)),)

@@ -1,0 +1,78 @@
+"""Differential evolution with spherical pruning, for two objectives (Reynoso-Meza et al., EvoApplications 2010)."""
+
+from collections.abc import Callable
+
+import numpy as np
+from pydantic import Field
+
+from faultbound.base.arrays import Floats, Ints
+from faultbound.base.progress import track
+from faultbound.base.schemas import Strict
+
+
+class Search(Strict):
+    """The defaults are the paper's. It gives no `bound`: 10 lets one deviation of a signal decide a row."""
+
+    population: int = Field(default=20, ge=4, le=1000)
+    evaluations: int = Field(default=10_000, ge=1, le=10**7)
+    scaling: float = Field(default=0.5, gt=0, le=2)
+    crossover: float = Field(default=0.9, ge=0, le=1)
+    arcs: int = Field(default=20, ge=2, le=200)
+    bound: float = Field(default=10.0, gt=0, le=1e6)
+
+
+def evolve(objectives: Callable[[Floats], Floats], guesses: Floats, search: Search, seed: int) -> tuple[Floats, Floats]:
+    """The Pareto set within ±bound, (members, size), and its front, (members, 2), by rising first objective.
+
+    The first population is the `guesses`, (0 or more, size), and random points.
+    """
+    rng, count = np.random.default_rng(seed), search.population
+    population = np.vstack([guesses, rng.uniform(-search.bound, search.bound, (count - len(guesses), guesses.shape[1]))])
+    costs = objectives(population)
+    kept = prune(costs, search.arcs)
+    archive, front = population[kept], costs[kept]
+    for _ in track(range(search.evaluations // count - 1), "Searching"):
+        elite = rng.permutation(len(archive))[: count // 2]
+        parents = np.vstack([population[rng.permutation(count)[len(elite) :]], archive[elite]])
+        children = _offspring(parents, search, rng)
+        child_costs = objectives(children)
+        better = (child_costs <= costs).all(axis=1)
+        population[better], costs[better] = children[better], child_costs[better]
+        archive, front = np.vstack([archive, children]), np.vstack([front, child_costs])
+        kept = prune(front, search.arcs)
+        archive, front = archive[kept], front[kept]
+    return archive, front
+
+
+def _offspring(parents: Floats, search: Search, rng: np.random.Generator) -> Floats:
+    """DE/rand/1 with binomial crossover (Storn and Price, 1997)."""
+    count, size = parents.shape
+    others = np.argsort(rng.random((count, count)) + np.eye(count), axis=1)[:, :3]
+    base, plus, minus = parents[others.T]
+    crossed = rng.random((count, size)) < search.crossover
+    crossed[np.arange(count), rng.integers(size, size=count)] = True
+    return np.clip(np.where(crossed, base + search.scaling * (plus - minus), parents), -search.bound, search.bound)
+
+
+def non_dominated(costs: Floats) -> Ints:
+    """The points that no other betters, by rising first objective. Of equal points, one is kept."""
+    order = np.lexsort(costs.T[::-1])
+    second = costs[order, 1]
+    return order[np.r_[True, second[1:] < np.minimum.accumulate(second)[:-1]]]
+
+
+def prune(costs: Floats, arcs: int) -> Ints:
+    """Of the non-dominated points, the one nearest to the ideal in each of `arcs` sectors.
+
+    The outer sectors keep the front's ends instead. Otherwise it shrinks, and loses its fewest false alarms.
+    """
+    best = non_dominated(costs)
+    if len(best) < 3:
+        return best
+    scaled = (costs[best] - costs[best].min(axis=0)) / np.ptp(costs[best], axis=0) + 1
+    angles = np.arctan2(*scaled.T)
+    sectors = np.minimum((arcs * (angles - angles[0]) / (angles[-1] - angles[0])).astype(np.int64), arcs - 1)
+    order = np.lexsort((np.hypot(*scaled.T), sectors))
+    kept = best[order[np.diff(sectors[order], prepend=-1) > 0]]
+    kept[[0, -1]] = best[[0, -1]]
+    return kept
