@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from faultbound.detector.detector import load as load
     from faultbound.detector.evaluation import Evaluation as Evaluation
     from faultbound.detector.fitting import fit as fit
+    from faultbound.detector.front import Front as Front
     from faultbound.detector.monitor import Monitor as Monitor
     from faultbound.detector.monitor import Verdict as Verdict
     from faultbound.detector.outlook import Trend as Trend
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Detector": "detector.detector",
     "Evaluation": "detector.evaluation",
+    "Front": "detector.front",
     "Monitor": "detector.monitor",
     "Plant": "plant.plant",
     "Result": "detector.result",

@@ -1,5 +1,8 @@
 """`Detector`, the public face of a fitted model."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from faultbound.alarms.promise import Promise
 from faultbound.alarms.validation import Validation
 from faultbound.base.durations import spoken
@@ -12,6 +15,9 @@ from faultbound.detector.result import Result, judge_table
 from faultbound.logs.labels import find_labels
 from faultbound.logs.sources import Data, is_pandas, open_tables, runs_in
 from faultbound.logs.table import Reading, match_names
+
+if TYPE_CHECKING:
+    from faultbound.detector.front import Front
 
 _SOURCES = {"plant": "a plant's equations", "history": "healthy history", "labelled": "labelled history"}
 
@@ -70,6 +76,36 @@ class Detector:
         if fitted and healthy is None and label and match_names([fitted.column], [label])[fitted.column]:
             healthy = fitted.healthy
         return evaluate(result, None if label is None else find_labels(tables, label, healthy))
+
+    @cached_property
+    def front(self) -> "Front":
+        """For `method="pareto"`: the members on training and validation rows, and their coefficients."""
+        from faultbound.detector.front import front_of
+
+        return front_of(self.model)
+
+    def pick(
+        self,
+        by: str | None = None,
+        *,
+        cost_ratio: float | None = None,
+        far: float | str | None = None,
+        region: tuple[float | str, float | str] | None = None,
+        member: int | None = None,
+    ) -> "Detector":
+        """For `method="pareto"`: another detector from the same front, with its own limit and promise.
+
+        Args:
+            by: "f1", "cost", or "far" for the fewest misses under the ceiling. By default it is "cost" if
+                `cost_ratio` is given, else "far" if `far` is, else "f1".
+            cost_ratio: How many false alarms one missed row is worth.
+            far: A new ceiling on false alarms. Without it the present one stays.
+            region: The largest shares of false alarms and of misses that are of interest.
+            member: Take this member, numbered from 1, and pick only its limit.
+        """
+        from faultbound.detector.picking import pick_again
+
+        return Detector(pick_again(self.model, far, pick=by, cost_ratio=cost_ratio, region=region, member=member))
 
     def monitor(self) -> Monitor:
         return Monitor(self.model)

@@ -9,6 +9,7 @@ import numpy as np
 from faultbound.alarms.calibration import calibrate
 from faultbound.alarms.delays import Delays, rows_in
 from faultbound.alarms.labelled import calibrate_labelled
+from faultbound.alarms.picking import calibrate_front
 from faultbound.alarms.promise import parse_target
 from faultbound.base.errors import InputError
 from faultbound.base.schemas import validated
@@ -20,6 +21,7 @@ from faultbound.logs.classes import check_classes
 from faultbound.logs.labels import find_labels
 from faultbound.logs.sources import Data, open_tables
 from faultbound.logs.table import Reading
+from faultbound.methods.pareto.method import Pareto
 from faultbound.methods.registry import Way, method_class
 from faultbound.plant.definition import Definition
 from faultbound.plant.plant import Plant
@@ -105,7 +107,8 @@ def fit(
     validation = None
     if labels and way == "labelled":
         notes += check_classes(history, labels, schema.signals)
-        (parameters, limit, promise), validation = calibrate_labelled(learner, history, target, delays)
+        calibrate_it = calibrate_front if isinstance(learner, Pareto) else calibrate_labelled
+        (parameters, limit, promise), validation = calibrate_it(learner, history, target, delays)
     else:
         parameters, limit, promise = calibrate(learner, history, target, delays)
     notes += learner.findings(parameters, limit)

@@ -14,7 +14,9 @@ METHODS: dict[Way, dict[str, str]] = {
     "history": {
         "auto": "dynamic.method:Dynamic",
     },
-    "labelled": {},
+    "labelled": {
+        "pareto": "pareto.method:Pareto",
+    },
 }
 _NEEDS: dict[Way, str] = {
     "plant": "a plant's equations (plant=, --plant)",

@@ -1,6 +1,5 @@
 """The options of the Pareto method: how to search, and which member of the front to use."""
 
-import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -38,10 +37,6 @@ class Choice(Strict):
         if (self.pick == "cost") != (self.cost_ratio is not None):
             raise ValueError("a pick by cost, and no other, takes cost_ratio: the false alarms that one miss is worth")
         return self
-
-    @property
-    def miss_cost(self) -> float | None:
-        return math.inf if self.pick == "far" else self.cost_ratio
 
 
 class ParetoOptions(Search, Choice):

@@ -90,6 +90,6 @@ def detrended(history: History, ranges: Ranges, window: int) -> Floats:
     """Each step's change from its trend. Rows that warm up, or are not in the history, are NaN."""
     changes = np.full(history.values.shape, np.nan)
     for stretch in history.stretches:
-        memory = no_memory(min(window, max(len(stretch), WARM_UP)), changes.shape[1])
+        memory = no_memory(min(window, max(len(stretch), WARM_UP)), history.values.shape[1])
         _detrend_all(ranges, memory, history.values[stretch.rows], changes[stretch.rows])
     return changes

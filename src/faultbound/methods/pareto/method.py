@@ -9,6 +9,7 @@ from faultbound.base.compiling import kernel, leaf
 from faultbound.base.errors import listed
 from faultbound.logs.history import History
 from faultbound.methods.method import CANNOT_JUDGE, JUDGED, WARMING_UP, Method, Scores
+from faultbound.methods.pareto.carrying import carried
 from faultbound.methods.pareto.choice import ParetoOptions
 from faultbound.methods.pareto.detrending import Memory, detrend, is_warm, no_memory
 from faultbound.methods.pareto.training import LARGEST_FEATURE, Members, train_front
@@ -52,7 +53,7 @@ class Pareto(Method[Members]):
 
     The members minimise [FP + CE, FN + CE] (Carreño-Alvarado, Hernández-Alba and Reynoso-Meza, 2022, equation 13).
     Searches on different folds would give fronts whose members do not correspond. So `train` holds half of the
-    history out for good, and `detector.picking` sets the limit on that half.
+    history out for good, and `alarms.picking` sets the limit on that half.
     """
 
     Parameters = Members
@@ -64,7 +65,11 @@ class Pareto(Method[Members]):
 
     def findings(self, parameters: Members, limit: float) -> list[str]:
         spare = [signal.name for signal, goes in zip(self.setting.signals, parameters.spare, strict=True) if goes]
-        return [f"The best member's validation F1 holds without {listed(spare)}."] if spare else []
+        return [
+            f"Picked member {parameters.picked + 1} of {len(parameters.coefficients)}. See `faultbound pick`.",
+            carried(parameters).sentence(),
+            *([f"Could go, as the best validation F1 holds without them: {listed(spare)}."] if spare else []),
+        ]
 
     def start(self, parameters: Members) -> Memory:
         return no_memory(self.options.window, len(parameters.gain))

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Singles
+from faultbound.base.arrays import Floats, Ints, Singles
 from faultbound.base.compiling import kernel, leaf
 from faultbound.sets.radial import exp_minus
 
@@ -36,6 +36,11 @@ class Objectives:
         for wrong, (tiles, rows, sign) in zip(counts, self._classes, strict=True):
             _add_errors(tiles, rows, np.ascontiguousarray(sign * coefficients, f32), sign < 0, wrong, losses)
         return (counts + losses / (WORST_LOSS * sum(rows for _, rows, _ in self._classes))).T
+
+
+def f1_of(false_alarms: Ints, misses: Ints, faulty: int) -> Floats:
+    """Equation 2, from the counts of errors and of faulty rows."""
+    return np.asarray(2 * (faulty - misses) / (2 * faulty - misses + false_alarms))
 
 
 def _tiled(rows: Floats) -> Singles:

@@ -27,7 +27,9 @@ def evolve(objectives: Callable[[Floats], Floats], guesses: Floats, search: Sear
     The first population is the `guesses`, (0 or more, size), and random points.
     """
     rng, count = np.random.default_rng(seed), search.population
-    population = np.vstack([guesses, rng.uniform(-search.bound, search.bound, (count - len(guesses), guesses.shape[1]))])
+    population = np.vstack(
+        [guesses, rng.uniform(-search.bound, search.bound, (count - len(guesses), guesses.shape[1]))]
+    )
     costs = objectives(population)
     kept = prune(costs, search.arcs)
     archive, front = population[kept], costs[kept]
@@ -75,4 +77,4 @@ def prune(costs: Floats, arcs: int) -> Ints:
     order = np.lexsort((np.hypot(*scaled.T), sectors))
     kept = best[order[np.diff(sectors[order], prepend=-1) > 0]]
     kept[[0, -1]] = best[[0, -1]]
-    return kept
+    return np.asarray(kept)

@@ -13,7 +13,7 @@ from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY, UNLABELLED
 from faultbound.methods.pareto.choice import ParetoOptions
 from faultbound.methods.pareto.detrending import WARM_UP, Ranges, detrended, ranges_of
-from faultbound.methods.pareto.objectives import Objectives, logistic_fits, thinned
+from faultbound.methods.pareto.objectives import Objectives, f1_of, logistic_fits, thinned
 from faultbound.methods.pareto.search import evolve
 from faultbound.methods.tradeoff import tradeoff
 
@@ -98,7 +98,9 @@ def train_front(history: History, faults: int, options: ParetoOptions, seed: int
         picked=0,
         healthy_rows=int(healthy.sum()),
         trained_on=np.array([len(rows) for rows in classes], np.int64),
-        errors=np.array([[np.sum(_logits(b, classes[0]) > 0), np.sum(_logits(b, classes[1]) <= 0)] for b in coefficients], np.int64),
+        errors=np.array(
+            [[np.sum(_logits(b, classes[0]) > 0), np.sum(_logits(b, classes[1]) <= 0)] for b in coefficients], np.int64
+        ),
         spare=_spare(coefficients, features, faulty[validation]),
         validation=Rehearsal(scores, labels[validation].astype(np.uint8), named, fold[validation]),
     )
@@ -156,8 +158,7 @@ def _spare(coefficients: Floats, features: Floats, faulty: Flags) -> Flags:
 
     def best_f1(scores: Floats) -> float:
         _, false_alarms, misses = tradeoff(scores, faulty)
-        caught = misses[-1] - misses
-        return float(np.max(2 * caught / (2 * caught + false_alarms + misses)))
+        return float(f1_of(false_alarms, misses, misses[-1]).max())
 
     best = max(coefficients, key=lambda member: best_f1(_logits(member, features)))
     scores = _logits(best, features)
