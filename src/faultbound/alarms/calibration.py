@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from faultbound.alarms.delays import Delays, count_events
-from faultbound.alarms.held_out import cross_validate, judged_among, score_folds
 from faultbound.alarms.limit import Limit, independent_rows, limit_for
 from faultbound.alarms.promise import Promise, Target
 from faultbound.alarms.rates import rate_of
@@ -13,6 +12,7 @@ from faultbound.base.arrays import Flags, Floats
 from faultbound.base.errors import InputError
 from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY
+from faultbound.methods.held_out import cross_validate, judged_among, score_folds
 from faultbound.methods.method import Method
 
 # Runs are held out whole when there are at least this many, and none holds most of the rows.

@@ -7,7 +7,6 @@ import numpy as np
 from faultbound.alarms.calibration import Calibrated, check_length, promise_of
 from faultbound.alarms.confusion import confusion_of
 from faultbound.alarms.delays import Delays
-from faultbound.alarms.held_out import cross_validate, judged_among, score_folds
 from faultbound.alarms.limit import Limit, limit_for
 from faultbound.alarms.promise import Target
 from faultbound.alarms.validation import Validation, curve_of
@@ -15,6 +14,7 @@ from faultbound.base.arrays import Flags, Floats
 from faultbound.logs.folds import labelled_folds
 from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY
+from faultbound.methods.held_out import cross_validate, judged_among, score_folds
 from faultbound.methods.method import Method
 from faultbound.methods.tradeoff import Tradeoff, tradeoff
 
