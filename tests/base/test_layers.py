@@ -5,7 +5,20 @@ from pathlib import Path
 
 import faultbound
 
-LAYERS = ["base", "expressions", "logs", "plant", "sets", "methods", "alarms", "report", "detector", "live", "cli"]
+LAYERS = [
+    "base",
+    "expressions",
+    "logs",
+    "plant",
+    "sets",
+    "methods",
+    "alarms",
+    "report",
+    "detector",
+    "live",
+    "fleet",
+    "cli",
+]
 
 
 def test_no_layer_imports_a_later_one():

@@ -3,23 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from faultbound.alarms.verdicts import ALARM, DETAILS, NO_DATA, STATUSES
-from faultbound.base.errors import InputError, listed, suggestion
+from faultbound.base.errors import InputError, listed
+from faultbound.base.writing import PathLike
+from faultbound.detector.keys import NO_KEY, find_keys
 from faultbound.detector.model import Model
+from faultbound.detector.state import Keeper
 from faultbound.detector.stream import Stream
 from faultbound.logs.cells import number_of_cell
-from faultbound.logs.stamps import is_time_name, seconds_of_cell
+from faultbound.logs.stamps import seconds_of_cell
 from faultbound.logs.steps import LATE, NO_CLOCK
-from faultbound.logs.table import folded, match_names
 from faultbound.logs.timeline import check_period
 
 # The feed's period is checked once this many rows have come with times.
-_ROWS_FOR_PERIOD = 20
-_NO_KEY = object()
+ROWS_FOR_PERIOD = 20
 
 
 class LateRowError(InputError):
@@ -57,8 +58,9 @@ class Monitor:
         self._limit, self._details = model.card.limit, model.method.details
         self._first_times: list[float] = []
         self._keys: list[Any] = []
-        self._time_key: Any = _NO_KEY
+        self._time_key: Any = NO_KEY
         self._pick: Any = None
+        self._keeper = Keeper(model, self.stream)
 
     def update(self, row: Any, time: Any = None) -> Verdict:
         """Judge one row: a mapping of signals, or their values in the order of the history's columns.
@@ -67,7 +69,7 @@ class Monitor:
         """
         try:
             self._cells[:] = self._pick(row)
-            if time is None and self._time_key is not _NO_KEY:
+            if time is None and self._time_key is not NO_KEY:
                 time = row[self._time_key]
         except (LookupError, TypeError, ValueError, OverflowError):
             stamp = self._load_carefully(row)
@@ -85,11 +87,25 @@ class Monitor:
         blame, fault = self._blames[int(numbers[2])], self._faults[int(numbers[3])]
         return Verdict(status == ALARM, numbers[0], self._limit, STATUSES[status], blame, fault, details)
 
+    @property
+    def in_event(self) -> bool:
+        """Whether an event is open. Unlike `alarm`, this follows the on- and off-delays."""
+        return self.stream.in_event
+
+    def save(self, path: PathLike) -> None:
+        """Write all that the monitor remembers, an open event included. The file is written whole or not at all."""
+        self._keeper.save(path)
+
+    def restore(self, path: PathLike) -> Self:
+        """Carry on from a state that `save` or `faultbound watch` wrote with the same model."""
+        self._keeper.restore(path)
+        return self
+
     def _seconds(self, time: Any) -> float:
         seconds = time if type(time) is float else seconds_of_cell(time, self._schema.reading)
-        if len(self._first_times) < _ROWS_FOR_PERIOD:
+        if len(self._first_times) < ROWS_FOR_PERIOD:
             times = [*self._first_times, seconds]
-            if len(times) == _ROWS_FOR_PERIOD:
+            if len(times) == ROWS_FOR_PERIOD:
                 self._first_times = times[1:]  # a feed that is refused stays so until its period is right
                 check_period(np.array(times), self._schema.period, "The live feed")
             self._first_times = times
@@ -114,14 +130,9 @@ class Monitor:
         raise InputError(f"A row must be a mapping, or a value for each of {listed(self._schema.names)}.")
 
     def _learn_keys(self, row: Mapping[Any, Any]) -> None:
-        present = {str(key): key for key in list(row.keys())}
-        found = match_names(self._schema.names, present)
-        others = [name for name in present if name not in found.values()]
-        stamps = [name for name in others if folded(name) == folded(self._schema.time or "") or is_time_name(name)]
-        strangers = [name for name in others if name not in stamps and name not in self._schema.header]
-        if not self._keys and strangers and (absent := [name for name, key in found.items() if key is None]):
-            raise InputError(f"The first row has no {listed(absent)}. {suggestion(absent[0], strangers)}")
-        self._keys = [name if key is None else present[key] for name, key in found.items()]
-        if stamps:
-            self._time_key = present[self._schema.time if self._schema.time in stamps else stamps[0]]
-        self._pick = itemgetter(*self._keys)
+        keys = find_keys(self._schema, list(row.keys()))
+        if not self._keys and keys.strangers and keys.absent:
+            raise InputError(f"The first row {keys.complaint}")
+        self._keys, self._pick = keys.columns, itemgetter(*keys.columns)
+        if keys.time is not NO_KEY:
+            self._time_key = keys.time

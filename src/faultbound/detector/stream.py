@@ -10,7 +10,7 @@ from faultbound.base.arrays import Floats, Records
 from faultbound.base.compiling import bind
 from faultbound.base.progress import track
 from faultbound.detector.model import Model
-from faultbound.logs.steps import Stepper, StepState
+from faultbound.logs.steps import NO_CLOCK, Stepper, StepState
 from faultbound.logs.table import Table
 from faultbound.methods.scorer import Scorer
 
@@ -72,7 +72,24 @@ class Stream:
     def open_event(self) -> Records:
         """The event that is open, as it stands: an array of one, or of none."""
         state = self.state.verdicts.events
-        events = np.zeros(int(state.timer["open"][0]), EVENT)
+        events = np.zeros(int(self.in_event), EVENT)
         if len(events):
             summarise(state, events, 0)
         return events
+
+    @property
+    def in_event(self) -> bool:
+        return bool(self.state.verdicts.events.timer["open"][0])
+
+    @property
+    def rows_taken(self) -> int:
+        return int(self.state.verdicts.events.timer["row"][0])
+
+    @property
+    def latest_time(self) -> float:
+        return float(self.state.steps.clock["time"][0])
+
+    def start_afresh(self) -> None:
+        """Take the next row, whatever its time, as the first after a long gap."""
+        clock = self.state.steps.clock
+        clock["time"], clock["restart"] = NO_CLOCK, True

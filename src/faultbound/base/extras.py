@@ -1,0 +1,10 @@
+"""Libraries that only some users need."""
+
+from importlib.util import find_spec
+
+from faultbound.base.errors import InputError
+
+
+def require(extra: str, purpose: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise InputError(f"{purpose} needs an extra. Install it with: pip install 'faultbound[{extra}]'")

@@ -1,0 +1,46 @@
+"""Where a transport's thread leaves messages for the watch."""
+
+import threading
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+# Enough for a block of rows. A full inbox holds the transport back, so nothing is dropped here.
+_MOST_BYTES = 2**20
+# What Python needs for a message, beside its payload.
+_OVERHEAD_BYTES = 200
+
+
+class Inbox(Generic[T]):
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._messages: list[T] = []
+        self._bytes = 0
+        self._closed = False
+        self._error: Exception | None = None
+
+    def put(self, message: T, size: int = 0) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._bytes < _MOST_BYTES or self._closed)
+            if not self._closed:
+                self._messages.append(message)
+                self._bytes += size + _OVERHEAD_BYTES
+                self._changed.notify_all()
+
+    def close(self, error: Exception | None = None) -> None:
+        """No more will come. `take` gives what is left, and then raises the error, if there is one."""
+        with self._changed:
+            self._closed, self._error = True, self._error or error
+            self._changed.notify_all()
+
+    def take(self, timeout: float) -> list[T] | None:
+        """All that has arrived, as soon as anything has. None at the end."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._messages or self._closed, timeout)
+            messages, self._messages, self._bytes = self._messages, [], 0
+            self._changed.notify_all()
+            if messages or not self._closed:
+                return messages
+            if self._error:
+                raise self._error
+            return None

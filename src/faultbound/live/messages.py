@@ -1,0 +1,139 @@
+"""What a message says: a row, as a JSON object or a line of CSV, or one tag's value."""
+
+import csv
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from faultbound.base.errors import InputError
+from faultbound.detector.keys import NO_KEY, Keys, find_keys
+from faultbound.logs.cells import number_of_cell
+from faultbound.logs.schema import Schema, Signal
+from faultbound.logs.stamps import is_time_name, seconds_of_cell
+from faultbound.logs.steps import NO_CLOCK
+
+MOST_MESSAGE_BYTES = 2**20
+_DELIMITERS = ",;\t|"
+# The year 9999, after which a date cannot be written.
+_LATEST_SECONDS = 2.5e11
+# OPC DA's codes of good quality, which gateways pass on.
+_GOOD_CODES = range(192, 256)
+
+
+class MalformedError(Exception):
+    """One message cannot be read. The next one may be sound."""
+
+
+class Row(NamedTuple):
+    cells: Sequence[float]
+    seconds: float  # or NO_CLOCK
+    stamp: object  # the time as it was sent
+
+
+class RowReader:
+    """Once a feed has given a time, each of its rows must."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._codes = [column.codes for column in schema.columns]
+        self._names: list[str] = []
+        self._keys: Keys | None = None
+        self._is_timed = self._has_rows = False
+        self._delimiter = ","
+        self._places: list[int] = []
+        self._time_place: int | None = None
+
+    def json(self, message: bytes) -> Row:
+        fields = _parsed(message)
+        if not isinstance(fields, dict):
+            raise MalformedError("It is not a JSON object.")
+        if self._keys is None or list(fields) != self._names:
+            self._names, self._keys = list(fields), find_keys(self._schema, fields)
+        keys = self._keys
+        if keys.absent and keys.strangers and (not self._has_rows or len(keys.absent) == len(keys.columns)):
+            raise MalformedError(f"It {keys.complaint}")
+        return self._row(list(map(fields.get, keys.columns)), fields.get(keys.time))
+
+    def header(self, line: bytes) -> None:
+        text = self._decoded(line)
+        self._delimiter = max(_DELIMITERS, key=text.count)
+        self._names = self._fields(line)
+        keys = find_keys(self._schema, self._names)
+        if keys.absent:
+            raise InputError(f"The header on standard input {keys.complaint}")
+        self._places = [self._names.index(key) for key in keys.columns]
+        self._time_place = None if keys.time is NO_KEY else self._names.index(keys.time)
+
+    def csv(self, line: bytes) -> Row:
+        fields = self._fields(line)
+        if len(fields) != len(self._names):
+            raise MalformedError(f"It has {len(fields)} fields, and the header has {len(self._names)}.")
+        if fields == self._names:
+            raise MalformedError("It repeats the header.")
+        if self._delimiter != "," and b"," in line:
+            fields = [field.replace(",", ".") for field in fields]
+        cells = [fields[place] for place in self._places]
+        return self._row(cells, None if self._time_place is None else fields[self._time_place].strip())
+
+    def _decoded(self, line: bytes) -> str:
+        _check_size(line)
+        return line.decode(self._schema.reading.encoding or "utf-8", "replace")
+
+    def _fields(self, line: bytes) -> list[str]:
+        text = self._decoded(line).removesuffix("\r")
+        if '"' not in text:
+            return text.split(self._delimiter)
+        try:
+            return next(csv.reader([text], delimiter=self._delimiter, skipinitialspace=True, strict=True))
+        except csv.Error as error:
+            raise MalformedError(f"It is not a line of CSV: {error}.") from None
+
+    def _row(self, cells: list[Any], stamp: object) -> Row:
+        if stamp is None and self._is_timed:
+            raise MalformedError("It has no time, and earlier rows had one.")
+        seconds = NO_CLOCK if stamp is None else seconds_in_stamp(stamp, self._schema)
+        self._is_timed, self._has_rows = stamp is not None, True
+        try:
+            return Row(list(map(float, cells)), seconds, stamp)
+        except (TypeError, ValueError, OverflowError):
+            return Row(list(map(number_of_cell, cells, self._codes)), seconds, stamp)
+
+
+def read_tag(message: bytes, signal: Signal) -> tuple[float, object]:
+    """The value and the stamp, if any, of `12.5`, `ON` or `{"value": 12.5, "time": ..., "quality": "good"}`."""
+    _check_size(message)
+    if not message.lstrip().startswith((b"{", b"[")):
+        return number_of_cell(message.decode(errors="replace").strip().strip('"'), signal.codes), None
+    fields = _parsed(message)
+    fields = {name.lower(): field for name, field in fields.items()} if isinstance(fields, dict) else {}
+    if "value" not in fields:
+        raise MalformedError(f'The message for {signal.name!r} has no "value".')
+    stamp = next((field for name, field in fields.items() if name == "ts" or is_time_name(name)), None)
+    quality = fields.get("quality", True)
+    is_good = quality is True or quality in _GOOD_CODES or str(quality).lower().startswith("good")
+    return number_of_cell(fields["value"], signal.codes) if is_good else math.nan, stamp
+
+
+def seconds_in_stamp(stamp: object, schema: Schema) -> float:
+    try:
+        seconds = seconds_of_cell(stamp, schema.reading)
+    except (ValueError, OverflowError):
+        seconds = math.nan
+    if isinstance(stamp, bool) or not abs(seconds) < _LATEST_SECONDS:
+        raise MalformedError(f"{str(stamp)[:40]!r} is not a time. Give an ISO date and time, or seconds.")
+    return seconds
+
+
+def _parsed(message: bytes) -> Any:
+    _check_size(message)
+    try:
+        return from_json(message)
+    except ValueError as error:
+        raise MalformedError(f"It is not JSON: {error}.") from None
+
+
+def _check_size(message: bytes) -> None:
+    if len(message) > MOST_MESSAGE_BYTES:
+        raise MalformedError(f"It is longer than {MOST_MESSAGE_BYTES >> 20} MiB.")

@@ -1,0 +1,73 @@
+import math
+
+import numpy as np
+import pytest
+
+from faultbound.live.aligning import ONE_ROW, Aligner, Sample
+from faultbound.live.messages import read_tag
+from faultbound.live.tally import Tally
+from faultbound.logs.schema import Signal
+
+NAN = math.nan
+
+
+def aligned(samples, holds=(ONE_ROW, ONE_ROW)):
+    """Each (tag, time) arrives on time, unless a third number says when. Its value is its time."""
+    tally, rows = Tally(lambda line: None), []
+    aligner = Aligner(["a", "b"], holds, period=1.0, wait=0.5, tally=tally)
+    for column, seconds, *delayed in samples:
+        arrived = delayed[0] if delayed else seconds
+        rows += aligner.rows(arrived)
+        aligner.add(Sample(column, seconds, seconds, seconds, arrived))
+        rows += aligner.rows(arrived)
+    return np.array([[row.seconds, *row.cells] for row in rows + aligner.finish()]), dict(tally.skipped)
+
+
+def test_a_backlog_may_come_one_tag_after_the_other():
+    rows, _ = aligned([(column, t, 0) for column in (0, 1) for t in range(5)])
+    np.testing.assert_array_equal(rows, [[t, t, t] for t in range(5)])
+
+
+def test_a_fast_tag_is_sampled_and_an_offset_one_gives_its_latest():
+    samples = sorted([(0, t / 4) for t in range(13)] + [(1, t + 0.5) for t in range(3)], key=lambda sample: sample[1])
+    rows, skipped = aligned(samples)
+    np.testing.assert_array_equal(rows, [[0, 0, NAN], [1, 0.75, 0.5], [2, 1.75, 1.5], [3, 2.75, 2.5]])
+    assert skipped == {}
+
+
+@pytest.mark.parametrize(("hold", "rows_held"), [(ONE_ROW, 1), (3, 4), (math.inf, 6)])
+def test_a_tag_that_stops_goes_stale(hold, rows_held):
+    rows, _ = aligned([(1, 0), *((0, t) for t in range(6))], (ONE_ROW, hold))
+    np.testing.assert_array_equal(rows[:, 2], [0] * rows_held + [NAN] * (6 - rows_held))
+
+
+def test_the_ticks_follow_a_sender_that_drifts_and_jitters():
+    rng = np.random.default_rng(0)
+    rows, _ = aligned([(column, 1.01 * t + rng.uniform(0, 0.1)) for t in range(500) for column in (0, 1)])
+    assert len(rows) == 500
+    assert np.abs(rows[:, 1:] - rows[:, :1]).max() < 0.15
+
+
+def test_repeated_and_late_values_are_counted():
+    rows, skipped = aligned([(0, 0), (0, 0), (1, 0), (1, 0), (0, 1), (0, 2), (1, 1, 2), (1, 2)])
+    np.testing.assert_array_equal(rows, [[0, 0, 0], [1, 1, NAN], [2, 2, 2]])
+    assert skipped == {"repeated": 2, "late": 1}
+
+
+def test_a_long_gap_makes_no_rows():
+    rows, _ = aligned([(column, t) for t in (0, 1, 1e6 + 0.5) for column in (0, 1)])
+    assert list(rows[:, 0]) == [0, 1, 1e6 + 0.5]
+
+
+@pytest.mark.parametrize(
+    ("payload", "read"),
+    [
+        (b" 12.5\n", (12.5, None)),
+        (b'"ON"', (1, None)),
+        (b"Comm Fail", (NAN, None)),
+        (b'{"Value": 2, "Timestamp": 7, "Quality": 192}', (2, 7)),
+        (b'{"value": 2, "time": 7, "quality": "Uncertain"}', (NAN, 7)),
+    ],
+)
+def test_a_tags_payload(payload, read):
+    np.testing.assert_equal(read_tag(payload, Signal(name="a", codes={"off": 0, "on": 1})), read)

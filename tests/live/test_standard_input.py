@@ -1,0 +1,144 @@
+import json
+import sys
+from unittest import mock
+
+import polars as pl
+import pytest
+from peers import Watcher, assert_as_detect, dated, piped, wait_for
+from rigs import TANKS, process_log
+
+import faultbound as fb
+
+FORMS = {
+    "csv": lambda log: log.write_csv(),
+    "european": lambda log: log.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n", include_bom=True),
+    "quoted": lambda log: log.rename(str.upper).write_csv(quote_style="always").rstrip(),
+    "json": lambda log: log.write_ndjson(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_verdicts_equal_detects(tanks, model, log, form):
+    gappy = log.with_columns(log["level2"].clone().scatter([5, 6], None)).filter(~pl.col("time").is_between(90, 93))
+    for rows in (gappy, dated(gappy), dated(gappy).with_columns(pl.col("time").dt.replace_time_zone(None))):
+        ran, verdicts = piped(FORMS[form](rows), model)
+        assert (ran.code, ran.err) == (0, "Judged 196 rows; skipped none.\n")
+        assert_as_detect(verdicts, tanks, rows)
+
+
+def test_many_blocks_without_times_have_all_the_fields_of_the_rows_file(tmp_path):
+    detector = fb.fit(process_log(2000).drop("time", "fault"))
+    detector.save(tmp_path / "m.fb")
+    log = process_log(9000, 8000, seed=1).drop("time")
+    assert piped(log.write_csv(), tmp_path / "m.fb")[1] == detector.detect(log).rows.to_dicts()
+
+
+def test_bad_messages_are_counted_and_skipped(tanks, model, log):
+    lines = log.write_ndjson().encode().splitlines()
+    untimed, undated = ({**log.row(9, named=True), "time": time} for time in (None, "soon"))
+    bad = [b"{", b"[1]", b"\xff", b"[" * 99999, b" " * 3_000_000 + b"{}", b'{"other": 1}', b'{"time": 1e300}']
+    bad += [json.dumps(untimed).encode(), json.dumps(undated).encode()]
+    ran, verdicts = piped(b"\n".join([*lines[:9], *bad, b"", lines[8], lines[2], *lines[9:]]), model)
+    assert ran.code == 0
+    assert "Line 10: It is not JSON" in ran.err
+    assert "Judged 200 rows; skipped 1 late, 9 malformed, 1 repeated." in ran.err
+    assert_as_detect(verdicts, tanks, log)
+
+
+def test_bad_lines_of_csv_are_skipped(tanks, model, log):
+    lines = log.write_csv().splitlines()
+    ran, verdicts = piped("\n".join([*lines[:9], "1,2", lines[0], '"open', *lines[9:]]), model)
+    assert "skipped 3 malformed" in ran.err
+    assert_as_detect(verdicts, tanks, log)
+
+
+def test_one_stamp_far_ahead_does_not_blind_the_watch(model, log, tmp_path):
+    wrong, state = log.with_columns(log["time"].clone().scatter(100, 1e7)), tmp_path / "state"
+    piped(wrong[:101].write_csv(), model, "--state", state)
+    ran, verdicts = piped(wrong[101:].write_csv(), model, "--state", state)
+    assert [verdict["time"] for verdict in verdicts] == log["time"][103:].to_list()
+    assert "jumped ahead" in ran.err
+
+
+def test_events_equal_detects_across_a_restart(tanks, model, log, tmp_path):
+    log, arguments = dated(log), [model, "--events-only", "--state", tmp_path / "state"]
+    ran, [start] = piped(log[:50].write_csv(), *arguments)
+    assert "An event is still open" in ran.err
+    ran, [end] = piped(log.write_csv(), *arguments)
+    assert "with an event open" in ran.err
+    assert "skipped 49 late, 1 repeated" in ran.err
+    assert (start["event"], start["start"], start["end"], start["rows"]) == ("start", end["start"], None, 3)
+    [expected] = tanks.detect(log).events.to_dicts()
+    times = {name: expected[name].isoformat() for name in ("start", "end")}
+    assert end == {"event": "end", **expected, **times}
+
+
+def test_each_verdict_comes_at_once_and_the_state_survives_a_kill(tanks, model, log, tmp_path):
+    state = tmp_path / "state"
+    with Watcher(model, "--state", state, "--save-every", "1ms") as watcher:
+        for count, line in enumerate(log[:50].write_ndjson().splitlines(keepends=True), 1):
+            watcher.send(line)
+            watcher.until(lambda count=count: len(watcher.lines) == count)
+        wait_for(lambda: tanks.monitor().restore(state).stream.rows_taken == 50)
+    assert tanks.monitor().restore(state).in_event
+    assert_as_detect(watcher.lines + piped(log[50:].write_csv(), model, "--state", state)[1], tanks, log)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot ask a process to stop")
+def test_silence_is_an_event_and_a_stop_saves_the_state(tanks, model, log, tmp_path):
+    state = tmp_path / "state"
+    with Watcher(model, "--events-only", "--stale-after", "200ms", "--state", state, "--save-every", "1h") as watcher:
+        watcher.until(lambda: watcher.lines)
+        watcher.send(log[:10].write_csv())
+        watcher.until(lambda: len(watcher.lines) == 3)
+        assert "Judged 10 rows" in watcher.stop()
+    assert [line["event"] for line in watcher.lines] == ["no-data", "data", "no-data"]
+    assert tanks.monitor().restore(state).stream.rows_taken == 10
+
+
+def test_a_state_from_another_model_is_refused_and_kept(model, log, tmp_path):
+    fb.fit(plant=TANKS, far="2%").monitor().save(state := tmp_path / "state")
+    before = state.read_bytes()
+    ran, verdicts = piped(log.write_csv(), model, "--state", state)
+    assert (ran.code, verdicts, state.read_bytes()) == (2, [], before)
+    assert "another model" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda log: log.rename({"level2": "levl2"}).write_csv(), "has no 'level2'. Did you mean 'levl2'?"),
+        (lambda log: log.rename({"level2": "levl2"}).write_ndjson(), "Did you mean 'levl2'?"),
+        (lambda log: log[::2].write_csv(), "a row every 2 s"),
+    ],
+)
+def test_a_feed_that_does_not_fit_the_model_is_refused(model, log, spoil, message):
+    ran, verdicts = piped(spoil(log), model)
+    assert (ran.code, verdicts) == (2, [])
+    assert message in ran.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--topic rows", "Name the broker"),
+        ("--mqtt unused", "what the broker is for"),
+        ("--opcua unused", "which nodes"),
+        ("--mqtt unused --tags plant", "{tag}"),
+        ("--mqtt unused --map u1=a", "no address for 'u2'"),
+        ("--mqtt unused --tags {tag} --map levl1=a", "Did you mean 'level1'"),
+        ("--mqtt unused --tags {tag} --map u1=u2", "share an address"),
+        ("--stale-after soon", "not a length of time"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused(model, arguments, message):
+    ran, _ = piped("", model, *arguments.split())
+    assert ran.code == 2
+    assert message in ran.err
+
+
+@pytest.mark.parametrize(("extra", "module"), [("mqtt", "paho"), ("opcua", "asyncua")])
+def test_a_missing_extra_names_the_install_command(model, extra, module):
+    with mock.patch.dict(sys.modules, {module: None}):
+        ran, _ = piped("", model, f"--{extra}", "unused", "--tags", "{tag}")
+    assert f"pip install 'faultbound[{extra}]'" in ran.err
