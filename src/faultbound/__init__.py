@@ -7,6 +7,7 @@ from faultbound.base.errors import InputError as InputError
 from faultbound.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from faultbound import sets as sets
     from faultbound.detector.detector import Detector as Detector
     from faultbound.detector.detector import load as load
     from faultbound.detector.evaluation import Evaluation as Evaluation
@@ -36,10 +37,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "sets":
+        return import_module("faultbound.sets")
     if name not in _HOMES:
         raise AttributeError(f"module 'faultbound' has no attribute {name!r}")
     return getattr(import_module(f"faultbound.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return ["InputError", "__version__", *_HOMES]
+    return ["InputError", "__version__", "sets", *_HOMES]

@@ -75,6 +75,11 @@ class Method(ABC, Generic[P]):
         self.options = options
 
     @property
+    def scoring(self) -> Callable[..., None]:
+        """`score`, unless the options call for another function."""
+        return type(self).score
+
+    @property
     def suspects(self) -> dict[str, str]:
         """What can be blamed besides the signals, each with its unit."""
         return {}
@@ -116,6 +121,10 @@ class Method(ABC, Generic[P]):
     def findings(self, parameters: P, limit: float) -> list[str]:
         """Sentences for the user on what the fit learned."""
         return []
+
+    def volume(self, parameters: P, limit: float, history: History) -> float | None:
+        """The volume of the readings that count as healthy, in the log's units, where the method has one."""
+        return None
 
     def start(self, parameters: P) -> tuple[Any, ...]:
         """The memory before the first step: arrays, in tuples. A restart copies these values back in."""

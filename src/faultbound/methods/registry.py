@@ -8,11 +8,19 @@ from faultbound.methods.method import Method
 
 Way: TypeAlias = Literal["plant", "history", "labelled"]
 
+
+def _sets_in(module: str) -> dict[str, str]:
+    names = ["box", "ball", "ellipsoid", "knn", "parzen", "ocsvm", "superlevel"]
+    classes = ["Box", "Ball", "Ellipsoid", "KNN", "Parzen", "OneClassSVM", "Superlevel"]
+    return {name: f"{module}:{kind}" for name, kind in zip(names, classes, strict=True)}
+
+
 # Modules are imported on use, as some need heavy libraries.
 METHODS: dict[Way, dict[str, str]] = {
-    "plant": {"auto": "innovations.method:Innovations", "knn": "per_step.knn:PerStepKNN"},
+    "plant": {"auto": "innovations.method:Innovations", **_sets_in("per_step.method")},
     "history": {
         "auto": "dynamic.method:Dynamic",
+        **_sets_in("bounded.method"),
     },
     "labelled": {
         "pareto": "pareto.method:Pareto",

@@ -31,7 +31,7 @@ class Scorer:
         self._fresh = [(array, array.copy()) for array in arrays_in(self.state).values()]
         self._lead_in = method.lead_in
         fixed = parameters, self.state, self.workspace, self.steps, self.scores, float(limit)
-        self.score = bind(type(method).score, *fixed, counts=1)
+        self.score = bind(method.scoring, *fixed, counts=1)
 
     def restart(self) -> None:
         for array, fresh in self._fresh:

@@ -1,31 +1,136 @@
-"""What every per-step detector shares: its samples, its observer, and its limit of 1."""
+"""The thesis's detectors: one for each kind of set, all on the same clouds."""
 
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
+
+import numpy as np
 from pydantic import Field
 
+from faultbound.base.arrays import Floats
 from faultbound.base.schemas import Strict
 from faultbound.logs.history import History
-from faultbound.methods.per_step.samples import Samples, draw_samples
+from faultbound.methods.per_step import measures
+from faultbound.methods.per_step.cloud import simulator_of
+from faultbound.methods.per_step.ranking import rank_steps
+from faultbound.methods.per_step.refitting import Refitter, StepSet, refit_steps
+from faultbound.methods.per_step.samples import Samples, Sampling, draw_samples
 from faultbound.methods.plant_method import PlantMethod
 from faultbound.plant.observer import Belief, first_belief
+from faultbound.sets import recipes
+from faultbound.sets.shapes.bumps import KERNELS
+
+# A method's volume is the median over this many steps, each reached through so many rows.
+_VOLUME_STEPS, _VOLUME_LEAD_IN = 5, 6
 
 
-class PerStepOptions(Strict):
+class CloudOptions(Strict):
     """`samples` is the size of the training cloud, and of the calibration cloud."""
 
     samples: int = Field(default=500, ge=40, le=100_000)
+    sampling: Sampling = "noise"
+
+
+class FlexibleOptions(CloudOptions):
+    """Either of these costs a refit on every row."""
+
+    tune: bool = False
+    whiten: bool = False
 
 
 class PerStep(PlantMethod[Samples]):
-    """A subclass's kernel calls `begin_step` and `simulate_cloud`, and scores above 1 outside its set."""
+    """Scores are above 1 outside the step's set. A set with a `form` is compiled, and any other is refitted."""
 
     Parameters = Samples
-    Options = PerStepOptions
+    score = rank_steps
+    # Whether the training cloud must reach as far as the calibration cloud.
+    edged: ClassVar[bool] = False
+
+    @property
+    def form(self) -> int | None:
+        return None
+
+    @property
+    def scoring(self) -> Callable[..., None]:
+        return refit_steps if self.form is None else rank_steps
 
     def train(self, history: History) -> Samples:
-        return draw_samples(self.setting, self.plant, self.options.samples)
+        self.options.check(len(self.plant.outputs))
+        return draw_samples(self.setting, self.plant, self.options.samples, self.options.sampling, self.edged)
 
     def own_limit(self, parameters: Samples) -> float:
         return 1.0
 
     def start(self, parameters: Samples) -> Belief:
         return first_belief(self.plant)
+
+    def workspace(self, parameters: Samples) -> tuple[Any, ...]:
+        simulator = simulator_of(self.plant, self.warm_up)
+        if self.form is None:
+            return Refitter(simulator, self.options, self.setting)
+        m, total = len(self.plant.outputs), parameters.training.shape[1]
+        # By default, the median distance within a standard normal cloud (Wilson and Hilferty's approximation).
+        width = getattr(self.options, "width", None) or (2 * m * (1 - 2 / (9 * m)) ** 3) ** 0.5
+        points = np.full((m + 2, total), 1 / total, np.float32)
+        nearest, query = (np.zeros(size, np.float32) for size in (getattr(self.options, "k", 1) or recipes.USUAL_K, m))
+        cloud, frame, figure = np.zeros((m, total)), np.zeros((2, m)), np.zeros((m + 1, m))
+        return measures.Workspace(simulator, self.form, width, cloud, frame, points, nearest, query, figure)
+
+    def step_sets(self, parameters: Samples, steps: Floats) -> Iterator[StepSet]:
+        """The clouds and the set of each of these consecutive steps that can be judged."""
+        refitter = Refitter(simulator_of(self.plant, self.warm_up), self.options, self.setting)
+        belief, steps = self.start(parameters), np.array(steps, np.float64, order="C")
+        found = (refitter.step(parameters, belief, steps, i) for i in range(len(steps)))
+        return (step for step in found if isinstance(step, StepSet))
+
+    def volume(self, parameters: Samples, limit: float, history: History) -> float | None:
+        """Of a typical step's set. Where logs have raised the limit, the verdicts are no longer that set's."""
+        if limit > self.own_limit(parameters):
+            return None
+        starts = np.linspace(0, len(history.values), _VOLUME_STEPS, endpoint=False).astype(int)
+        spans = (history.values[start : start + self.warm_up + _VOLUME_LEAD_IN] for start in starts)
+        last = [step for span in spans for step in [*self.step_sets(parameters, span)][-1:] if step.read.all()]
+        return float(np.median([step.bound.volume(tolerance=0.02).value for step in last])) if last else None
+
+
+class Box(PerStep):
+    class Options(CloudOptions, recipes.BoxRecipe): ...
+
+    form = measures.BOX
+
+
+class Ball(PerStep):
+    class Options(CloudOptions, recipes.BallRecipe): ...
+
+    form = measures.BALL
+
+
+class Ellipsoid(PerStep):
+    class Options(CloudOptions, recipes.EllipsoidRecipe): ...
+
+    form = measures.ELLIPSOID
+
+
+class KNN(PerStep):
+    class Options(FlexibleOptions, recipes.KNNRecipe): ...
+
+    @property
+    def form(self) -> int | None:
+        return None if self.options.tune or self.options.whiten or self.options.local else measures.KNN
+
+
+class Parzen(PerStep):
+    class Options(FlexibleOptions, recipes.ParzenRecipe): ...
+
+    @property
+    def form(self) -> int | None:
+        return None if self.options.tune or self.options.whiten else KERNELS.index(self.options.kernel)
+
+
+class OneClassSVM(PerStep):
+    class Options(FlexibleOptions, recipes.SVMRecipe): ...
+
+
+class Superlevel(PerStep):
+    class Options(FlexibleOptions, recipes.SuperlevelRecipe): ...
+
+    edged = True

@@ -1,15 +1,21 @@
 """Draw, once at fit, the uncertainties from which every step's cloud is simulated (Ritsma 2019, 2-7 and 2-11)."""
 
-from typing import Annotated, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.base.errors import InputError
 from faultbound.methods.method import Setting
+from faultbound.methods.per_step.supports import ball_support, box_supports
 from faultbound.plant.compiled import advance, compile_plant, observe
 from faultbound.plant.definition import Definition, Noise
 from faultbound.plant.noise import draw
+
+# The noise's own law, or uniform noise on a box (Ritsma 2019, chapter 6) or on a ball.
+Sampling: TypeAlias = Literal["noise", "robust", "robust-ball"]
 
 # Calibration samples for each that may lie beyond the limit. Only some of the noisiest point outwards.
 _SAMPLES_PER_OUTLIER = 40
@@ -33,13 +39,17 @@ class Samples(NamedTuple):
     outliers: Annotated[int, "1<samples+1"]
 
 
-def draw_samples(setting: Setting, plant: Definition, count: int) -> Samples:
+def draw_samples(setting: Setting, plant: Definition, count: int, sampling: Sampling, edged: bool = False) -> Samples:
     """Training samples fill the tolerances. Calibration samples stand at their corners, where a real plant may
-    stay, and are the noisiest of a pool so large that `outliers` of it is a safe share."""
+    stay, and are the noisiest of a pool so large that `outliers` of it is a safe share.
+
+    Robust sampling bounds every calibration sample, as the thesis does. If the training samples are `edged`,
+    half of them are drawn as the calibration samples are.
+    """
     from scipy.special import gammaincinv
 
     rng = np.random.default_rng(setting.seed)
-    outliers = max(count // _SAMPLES_PER_OUTLIER, 1)
+    outliers = max(count // _SAMPLES_PER_OUTLIER, 1) if sampling == "noise" else 1
     pool = max(int(gammaincinv(outliers, setting.confidence) * _WORST_CORNER / setting.far), count)
     if pool > _LARGEST_POOL:
         raise InputError(
@@ -47,13 +57,23 @@ def draw_samples(setting: Setting, plant: Definition, count: int) -> Samples:
             "or method 'auto'."
         )
     n, p = len(plant.states), len(plant.parameters)
-    training, calibration = _standardised(plant, count, rng), _standardised(plant, pool, rng)
-    calibration[n : n + p] = np.sign(calibration[n : n + p])
-    noisiest = np.argsort(-_noisiness(plant, calibration, rng))[:count]
-    return Samples(training, np.ascontiguousarray(calibration[:, noisiest]), outliers)
+    sample = (
+        partial(standardised, plant) if sampling == "noise" else robust_sampler(plant, count, setting.far, sampling)
+    )
+
+    def noisiest() -> Floats:
+        corners = sample(pool, rng)
+        corners[n : n + p] = np.sign(corners[n : n + p])
+        return np.ascontiguousarray(corners[:, np.argsort(-_noisiness(plant, corners, rng))[:count]])
+
+    training, calibration = sample(count, rng), noisiest()
+    if edged:
+        training[:, ::2] = noisiest()[:, ::2]
+    return Samples(training, calibration, outliers)
 
 
-def _standardised(plant: Definition, count: int, rng: np.random.Generator) -> Floats:
+def _noises(plant: Definition) -> tuple[list[Noise | None], Floats]:
+    """The law of each row of a sample, and its unit."""
     sensors = [output.noise for output in plant.outputs.values()]
     twins = compile_plant(plant).quantities["twin"][: len(plant.states)]
     noises = [
@@ -64,7 +84,34 @@ def _standardised(plant: Definition, count: int, rng: np.random.Generator) -> Fl
     ]
     spreads = np.array([noise.spread if noise else 1.0 for noise in noises])
     spreads[len(twins) : len(twins) + len(plant.parameters)] = 1.0
+    return noises, spreads
+
+
+def standardised(plant: Definition, count: int, rng: np.random.Generator) -> Floats:
+    noises, spreads = _noises(plant)
     return np.ascontiguousarray((draw(noises, count, rng) / spreads).T)
+
+
+def robust_sampler(
+    plant: Definition, samples: int, alpha: float, sampling: Sampling
+) -> Callable[[int, np.random.Generator], Floats]:
+    """Draws that are uniform on the least box, or ball, whose `samples` leave the noise unbounded with chance
+    `alpha`. The parameters keep their tolerances, whose corners the calibration samples stand on."""
+    noises, n, p = _noises(plant)[0], len(plant.states), len(plant.parameters)
+    noisy = {row: noise for row, noise in enumerate(noises) if noise and not n <= row < n + p}
+    support = (box_supports if sampling == "robust" else ball_support)(list(noisy.values()), samples, alpha)
+
+    def sample(count: int, rng: np.random.Generator) -> Floats:
+        if sampling == "robust":
+            points = rng.uniform(-1, 1, (count, len(noisy)))
+        else:
+            points = rng.normal(size=(count, len(noisy)))
+            points *= rng.random((count, 1)) ** (1 / len(noisy)) / np.linalg.norm(points, axis=1, keepdims=True)
+        drawn = np.zeros((len(noises), count))
+        drawn[list(noisy)], drawn[n : n + p] = (support * points).T, rng.uniform(-1, 1, (p, count))
+        return drawn
+
+    return sample
 
 
 def _noisiness(plant: Definition, samples: Floats, rng: np.random.Generator) -> Floats:

@@ -1,0 +1,150 @@
+"""The sets of `faultbound.sets` as methods for healthy history."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from faultbound.base.arrays import Floats
+from faultbound.base.compiling import bind
+from faultbound.logs.history import History
+from faultbound.methods.bounded import models
+from faultbound.methods.bounded.anchors import Anchors, anchors_of, explain_rows, fill_rows
+from faultbound.methods.imputing import covariance_with_gaps, fill_history
+from faultbound.methods.method import Method, Scores
+from faultbound.sets import recipes
+from faultbound.sets.bound import Bound, bound_of, tuned
+from faultbound.sets.condensing import condensed
+from faultbound.sets.frame import place_points, spread_of
+from faultbound.sets.points import MOST_FITTED, distinct
+from faultbound.sets.shapes.neighbours import Neighbours
+from faultbound.sets.shapes.norm import Norm
+from faultbound.sets.shapes.shape import EXACT
+
+_MOST_ANCHORS = 512
+# The floors on each signal's spread come from at most this many rows.
+_MOST_SURVEYED = 50_000
+# Tuning fits on every other one of so many blocks of time, and checks on the rest: neighbouring rows are alike.
+_TUNING_BLOCKS = 10
+
+
+class Stages:
+    """The kernels that score a block, bound to a scorer's buffers on the first call."""
+
+    def __init__(self, anchors: Anchors) -> None:
+        self.anchors = anchors
+        self.bound: list[Callable[[int], None]] = []
+
+    def bind(self, model: Any, steps: Floats, scores: Scores, limit: float) -> None:
+        filled, placed, measured = np.empty_like(steps), np.empty(steps.shape, np.float32), np.empty(len(steps))
+        self.bound = [
+            bind(fill_rows, self.anchors, steps, filled, scores, counts=1),
+            bind(place_points, model.frame, filled, placed, counts=1),
+            bind(model.shape.measure, model.shape, placed, measured, EXACT, counts=1),
+            bind(explain_rows, self.anchors, model.frame, steps, filled, measured, scores, limit, counts=1),
+        ]
+
+
+def _score(model: Any, _: Any, space: tuple[Stages], steps: Floats, scores: Scores, limit: float, count: int) -> None:
+    if not space[0].bound:
+        space[0].bind(model, steps, scores, limit)
+    for stage in space[0].bound:
+        stage(count)
+
+
+class Bounded(Method[Any]):
+    """The score is the set's own, and its limit comes from held-out blocks of time like any other."""
+
+    Options: ClassVar[type[recipes.Recipe]]
+    score = _score
+    lead_in = 0
+
+    def tuned(self, history: History) -> Self:
+        rows = _complete(history.healthy_rows(_MOST_SURVEYED))
+        self.options.check(int(np.count_nonzero(np.ptp(rows, axis=0))))
+        self._spread, blocks = spread_of(rows), np.array_split(rows, _TUNING_BLOCKS)
+        first, second = (_without_copies(np.vstack(blocks[start::2])) for start in (0, 1))
+        self._recipe = tuned(self.options, first, second, self._spread, self.setting.far, self.setting.seed)
+        return self
+
+    def train(self, history: History) -> Any:
+        rows = _complete(history.healthy_rows(MOST_FITTED))
+        frame, shape, _ = bound = self.bound(rows)
+        sample = np.ascontiguousarray(rows[:: -(-len(rows) // _MOST_ANCHORS)])
+        scores = bound.scores(sample)
+        # The centre has no noise of its own, so it is the best anchor wherever it is itself healthy.
+        is_usual = bound.scores(frame.centre[None])[0] <= np.median(scores)
+        return self.Parameters(frame, shape, frame.centre if is_usual else sample[np.argmin(scores)], sample)
+
+    def bound(self, rows: Floats) -> Bound:
+        return bound_of(self._recipe, _without_copies(rows), self._spread)
+
+    def workspace(self, parameters: Any) -> tuple[Stages]:
+        """A convex set needs no anchor but its centre."""
+        others = [] if isinstance(parameters.shape, Norm) else [parameters.sample]
+        return (Stages(anchors_of(parameters.frame, np.vstack([parameters.usual, *others]))),)
+
+    def findings(self, parameters: Any, limit: float) -> list[str]:
+        chosen = [f"{name}={value:.3g}" for name, value in self._recipe if value != getattr(self.options, name)]
+        return [f"Chose {', '.join(chosen)} for least volume."] if chosen else []
+
+    def volume(self, parameters: Any, limit: float, history: History) -> float:
+        return Bound(parameters.frame, parameters.shape, limit).volume(tolerance=0.02).value
+
+
+def _complete(rows: Floats) -> Floats:
+    """The rows that have every cell, or if those are under half, all rows with their gaps filled."""
+    present = ~np.isnan(rows)
+    if 2 * (whole := present.all(axis=1)).sum() >= len(rows):
+        return np.asarray(rows[whole])
+    counts = np.maximum(present.sum(axis=0), 1)
+    mean = np.nansum(rows, axis=0) / counts
+    deviation = np.sqrt(np.nansum((rows - mean) ** 2, axis=0) / counts)
+    centred = (rows - mean) / np.where(deviation > 0, deviation, 1.0)
+    fill_history(centred, np.linalg.inv(covariance_with_gaps(centred)).astype(np.float64))
+    return np.where(present, rows, mean + deviation * centred)
+
+
+def _without_copies(rows: Floats) -> Floats:
+    unique = distinct(rows)
+    return unique.fitted(np.arange(len(unique.rows)))
+
+
+class Box(Bounded):
+    Options, Parameters = recipes.BoxRecipe, models.NormModel
+
+
+class Ball(Bounded):
+    Options, Parameters = recipes.BallRecipe, models.NormModel
+
+
+class Ellipsoid(Bounded):
+    Options, Parameters = recipes.EllipsoidRecipe, models.NormModel
+
+
+class KNN(Bounded):
+    Options, Parameters = recipes.CondensableKNNRecipe, models.NeighboursModel
+
+    def bound(self, rows: Floats) -> Bound:
+        """Condensing needs a limit before the real one is known, so it takes one from within these rows."""
+        bound = super().bound(rows)
+        if not self.options.condense:
+            return bound
+        assert isinstance(bound.shape, Neighbours)
+        blocks = np.array_split(rows, _TUNING_BLOCKS)
+        trial = super().bound(np.vstack(blocks[::2])).scores(np.vstack(blocks[1::2]))
+        limit = float(np.quantile(trial, 1 - self.setting.far))
+        placed = bound.frame.place(rows).astype(np.float64)
+        return bound._replace(shape=condensed(bound.shape, limit, placed, self.setting.seed))
+
+
+class Parzen(Bounded):
+    Options, Parameters = recipes.ParzenRecipe, models.BumpsModel
+
+
+class OneClassSVM(Bounded):
+    Options, Parameters = recipes.SVMRecipe, models.BumpsModel
+
+
+class Superlevel(Bounded):
+    Options, Parameters = recipes.SuperlevelRecipe, models.PolynomialModel

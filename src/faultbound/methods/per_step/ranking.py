@@ -1,0 +1,58 @@
+"""Judge each step by the reading's rank among the calibration samples.
+
+The limit of 7-2 is never computed: a reading is inside once enough calibration samples are found to lie farther
+out. Inside, the score below 1 blends how long that took with the set's own score f. Outside it is 1 + f.
+"""
+
+import numpy as np
+
+from faultbound.base.arrays import Floats
+from faultbound.base.compiling import kernel
+from faultbound.methods.method import CANNOT_JUDGE, JUDGED, Scores
+from faultbound.methods.per_step.cloud import begin_step, simulate_cloud
+from faultbound.methods.per_step.measures import Workspace, lies_farther, measure_reading, standardise
+from faultbound.methods.per_step.samples import Samples
+from faultbound.plant.observer import Belief
+from faultbound.plant.secants import counts
+
+# Calibration samples are simulated as they are needed, this many at a time.
+_BATCH = 32
+
+
+@kernel
+def rank_steps(
+    samples: Samples, belief: Belief, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
+) -> None:
+    simulator, cloud, frame = space.simulator, space.cloud, space.frame
+    _, _, u, m = counts(simulator.observer.linear)
+    total = cloud.shape[1]
+    for i in range(count):
+        mark = scores.marks[i]
+        mark.score, mark.status = np.nan, begin_step(simulator, belief, steps, i)
+        if mark.status != JUDGED:
+            continue
+        # The training cloud comes first. Then calibration samples are tried, until enough lie farther out.
+        distance, farther, tried = 0.0, 0, 0
+        for first in range(-_BATCH, total, _BATCH):
+            training, stop = first < 0, total if first < 0 else min(first + _BATCH, total)
+            draws = samples.training if training else samples.calibration
+            simulate_cloud(simulator, draws, max(first, 0), stop, steps, i, cloud)
+            if training:
+                if not standardise(space, steps, i):
+                    mark.status = CANNOT_JUDGE
+                    break
+                distance = measure_reading(space)
+                continue
+            while tried < stop and farther < samples.outliers:
+                farther += lies_farther(space, tried, distance)
+                tried += 1
+            if farther == samples.outliers:
+                break
+        if farther < samples.outliers:
+            mark.score = 1 + max(distance, 1e-6)
+        else:
+            rank = np.log(tried / samples.outliers) / np.log((total + 1) / samples.outliers)
+            mark.score = (rank + distance / (1 + distance)) / 2
+        for k in range(m):
+            scores.expected[i, u + k] = steps[i, u + k] + frame[0, k]
+            scores.weights[i, u + k] = (frame[0, k] * frame[1, k]) ** 2

@@ -1,0 +1,76 @@
+"""Fit a set of `faultbound.sets` afresh to each step's cloud. It serves any set and any option, and is slow."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Flags, Floats
+from faultbound.base.compiling import kernel
+from faultbound.methods.method import CANNOT_JUDGE, JUDGED, Scores, Setting
+from faultbound.methods.per_step.cloud import Simulator, begin_step, simulate_cloud
+from faultbound.methods.per_step.samples import Samples
+from faultbound.plant.observer import Belief
+from faultbound.sets.bound import Bound, bound_of, tuned
+from faultbound.sets.frame import spread_of
+from faultbound.sets.recipes import Recipe
+
+# A cloud that a wild reading has collapsed to one point has a limit of zero.
+_LEAST_LIMIT = 1e-9
+
+
+class StepSet(NamedTuple):
+    """One step's (samples, outputs) clouds and their set, over the outputs that were `read`, less the reading."""
+
+    read: Flags
+    training: Floats
+    calibration: Floats
+    bound: Bound
+
+
+class Refitter(NamedTuple):
+    simulator: Simulator
+    recipe: Recipe
+    setting: Setting
+
+    def step(self, samples: Samples, belief: Belief, steps: Floats, i: int) -> StepSet | int:
+        """Move on to row i. Gives its set, or the status that says why there is none."""
+        assert self.setting.plant is not None
+        read = ~np.isnan(steps[i, len(self.setting.plant.inputs) :])
+        both = np.empty((2, len(read), samples.training.shape[1]))
+        if (status := _simulate_step(samples, belief, self.simulator, steps, i, both)) != JUDGED:
+            return status
+        training, calibration = both[0, read].T, both[1, read].T
+        if not np.all(abs(training) < 1e100):
+            return CANNOT_JUDGE
+        spread = spread_of(training)
+        recipe = tuned(self.recipe, training[::2], training[1::2], spread, self.setting.far, self.setting.seed)
+        bound = bound_of(recipe, training, spread)
+        limit = float(np.sort(bound.scores(calibration))[-samples.outliers])
+        return StepSet(read, training, calibration, bound._replace(limit=max(limit, _LEAST_LIMIT)))
+
+
+@kernel
+def _simulate_step(samples: Samples, belief: Belief, simulator: Simulator, steps: Floats, i: int, both: Floats) -> int:
+    status = begin_step(simulator, belief, steps, i)
+    for side in range(2 if status == JUDGED else 0):
+        draws = samples.calibration if side else samples.training
+        simulate_cloud(simulator, draws, 0, both.shape[2], steps, i, both[side])
+    return status
+
+
+def refit_steps(
+    samples: Samples, belief: Belief, refitter: Refitter, steps: Floats, scores: Scores, limit: float, count: int
+) -> None:
+    """The score is the set's own, over that step's limit."""
+    for i in range(count):
+        found, mark = refitter.step(samples, belief, steps, i), scores.marks[i]
+        if not isinstance(found, StepSet):
+            mark["score"], mark["status"] = np.nan, found
+            continue
+        reading = np.zeros((1, found.training.shape[1]))
+        mark["score"], mark["status"] = found.bound.scores(reading)[0] / found.bound.limit, JUDGED
+        outputs = steps.shape[1] - len(found.read) + np.flatnonzero(found.read)
+        centre = found.training.mean(axis=0)
+        scores.weights[i], scores.expected[i] = 0.0, np.nan
+        scores.weights[i, outputs] = centre**2 / np.maximum(found.training.var(axis=0), 1e-60)
+        scores.expected[i, outputs] = steps[i, outputs] + centre

@@ -1,0 +1,82 @@
+"""The coordinates in which a shape is fitted: centred, of unit spread, and for most shapes uncorrelated."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats, Singles
+from faultbound.base.compiling import kernel
+
+# Coordinates are cut to this, so that their squares fit in single precision.
+_FARTHEST = 1e15
+# A constant column's spread, as a share of its value (or of 1, for zero): any real change is then far out.
+_RESOLUTION = 1e-6
+# In no direction may the fitted points' variance count as less than this share of all the points' variance.
+# Else a valve that moved only in the held-out points would raise the limit until the set saw nothing.
+_LEAST_VARIANCE = 0.1
+# Correlations shrink by at least this, which gives a column that follows from others a little thickness.
+_LEAST_SHRINKAGE = 1e-8
+
+
+class Frame(NamedTuple):
+    """z = W (x − centre), for a lower triangular W that is diagonal unless `whitened`."""
+
+    centre: Annotated[Floats, "signals"]
+    weights: Annotated[Floats, "signals signals"]
+    whitened: bool
+
+    def place(self, points: Floats) -> Singles:
+        placed = np.empty(points.shape, np.float32)
+        place_points(self, np.require(points, np.float64, ["C", "W"]), placed, len(points))
+        return placed
+
+    def restore(self, placed: Floats) -> Floats:
+        return np.asarray(self.centre + np.linalg.solve(self.weights, placed.T).T, np.float64)
+
+    def in_units(self, volume: float) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.exp(np.log(volume) - np.log(np.diag(self.weights)).sum()))
+
+
+class Spread(NamedTuple):
+    """The deviations and correlations of all the points, fitted and held out alike. It only sets floors."""
+
+    deviations: Floats
+    correlations: Floats
+
+
+def spread_of(points: Floats) -> Spread:
+    offsets, size = points - points[0], abs(points[0])
+    spans = np.ptp(offsets, axis=0)
+    varies = spans > 1e-14 * size
+    scaled = (offsets - offsets.mean(axis=0)) / np.where(varies, spans, np.inf)
+    deviations = np.where(varies, scaled.std(axis=0), 1.0)
+    scaled /= deviations
+    shrinkage = np.clip((points.shape[1] / len(points)) ** 2, _LEAST_SHRINKAGE, 1.0)
+    correlations = (1 - shrinkage) * scaled.T @ scaled / len(points)
+    np.fill_diagonal(correlations, 1.0)
+    return Spread(np.where(varies, deviations * spans, _RESOLUTION * np.where(size > 0, size, 1.0)), correlations)
+
+
+def frame_of(points: Floats, spread: Spread, whiten: bool) -> Frame:
+    centre = points[0] + np.mean(points - points[0], axis=0)
+    scaled = (points - centre) / spread.deviations
+    if not whiten:
+        return Frame(
+            centre, np.diag(np.maximum(scaled.var(axis=0), _LEAST_VARIANCE) ** -0.5 / spread.deviations), False
+        )
+    root = np.linalg.cholesky(spread.correlations)
+    white = np.linalg.solve(root, scaled.T)
+    variances, directions = np.linalg.eigh(white @ white.T / len(points))
+    root = root @ np.linalg.cholesky(directions * np.maximum(variances, _LEAST_VARIANCE) @ directions.T)
+    return Frame(centre, np.ascontiguousarray(np.tril(np.linalg.inv(root)) / spread.deviations), True)
+
+
+@kernel
+def place_points(frame: Frame, points: Floats, placed: Singles, count: int) -> None:
+    for i in range(count):
+        for j in range(points.shape[1]):
+            total = 0.0
+            for k in range(0 if frame.whitened else j, j + 1):
+                total += frame.weights[j, k] * (points[i, k] - frame.centre[k])
+            placed[i, j] = _FARTHEST if np.isnan(total) else min(max(total, -_FARTHEST), _FARTHEST)

@@ -1,0 +1,106 @@
+"""Stored points in the leaves of a balanced k-d tree, each leaf one block of vector lanes.
+
+A search descends once, to its `home` leaf. Leaves `home ^ 1`, `home ^ 2`, ... are then its sibling, its cousins
+and so on, so nearer points tend to come first and no stack is needed.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats, Ints, Singles
+from faultbound.base.compiling import leaf
+from faultbound.sets.radial import LANES, squared_distances
+
+# Spare lanes stand here, farther than any placed point.
+_NOWHERE = 1e18
+
+
+class Leaves(NamedTuple):
+    points: Annotated[Singles, f"leaves signals {LANES}"]
+    values: Annotated[Singles, f"leaves {LANES}"]  # a positive number for each point; zero in spare lanes
+    low: Annotated[Singles, "signals leaves"]  # each leaf's box
+    high: Annotated[Singles, "signals leaves"]
+    axes: Annotated[Ints, "leaves", "<signals"]  # node n, from 1, has children 2n and 2n + 1
+    cuts: Annotated[Singles, "leaves"]
+
+    def is_sound(self) -> bool:
+        return len(self.cuts).bit_count() == 1
+
+    def stored(self) -> Floats:
+        return np.asarray(self.points.transpose(0, 2, 1)[self.values > 0], np.float64)
+
+    def around(self, reach: float) -> tuple[Floats, Floats]:
+        return self.low.min(axis=1).astype(np.float64) - reach, self.high.max(axis=1).astype(np.float64) + reach
+
+
+def leaves_of(points: Floats, values: Floats) -> Leaves:
+    groups, axes, cuts = [np.arange(len(points))], [0], [0.0]
+    while len(groups[-1]) > LANES:
+        halves = []
+        for group in groups:
+            axes.append(int(np.argmax(points[group].var(axis=0))))
+            ordered = group[np.argsort(points[group, axes[-1]])]
+            cuts.append(points[ordered[len(group) // 2], axes[-1]])
+            halves += np.split(ordered, [len(group) // 2])
+        groups = halves
+    blocks = np.zeros((len(groups), points.shape[1], LANES), np.float32)
+    blocks[:, 0] = _NOWHERE
+    padded = np.zeros((len(groups), LANES), np.float32)
+    low, high = np.empty((2, points.shape[1], len(groups)), np.float32)
+    for index, group in enumerate(groups):
+        members = points[group]
+        blocks[index, :, : len(group)], padded[index, : len(group)] = members.T, values[group]
+        low[:, index], high[:, index] = members.min(axis=0), members.max(axis=0)
+    return Leaves(blocks, padded, low, high, np.array(axes, np.int64), np.array(cuts, np.float32))
+
+
+@leaf
+def home_of(leaves: Leaves, point: Singles) -> int:
+    node = 1
+    while node < len(leaves.cuts):
+        node = 2 * node + int(point[leaves.axes[node]] >= leaves.cuts[node])
+    return node - len(leaves.cuts)
+
+
+@leaf
+def measure_gaps(leaves: Leaves, point: Singles, gaps: Singles) -> None:
+    """The squared distance to each leaf's box."""
+    for index in range(len(gaps)):
+        gaps[index] = 0.0
+    for k in range(len(point)):
+        coordinate = point[k]
+        for index in range(len(gaps)):
+            gap = max(leaves.low[k, index] - coordinate, coordinate - leaves.high[k, index], np.float32(0.0))
+            gaps[index] += gap * gap
+
+
+@leaf
+def count_within(distances: Singles, radius: np.float32) -> int:
+    within = np.int32(0)
+    for lane in range(LANES):
+        within = np.int32(within + np.int32(distances[lane] <= radius))
+    return int(within)
+
+
+@leaf
+def find_nearest(leaves: Leaves, point: Singles, gaps: Singles, distances: Singles, nearest: Singles) -> None:
+    """Fill the first row of `nearest` with the least squared distances, in order, and the second with their values."""
+    home, last = home_of(leaves, point), nearest.shape[1] - 1
+    measure_gaps(leaves, point, gaps)
+    for place in range(last + 1):
+        nearest[0, place], nearest[1, place] = np.inf, 1.0
+    for step in range(len(gaps)):
+        index = home ^ step
+        if gaps[index] >= nearest[0, last]:
+            continue
+        squared_distances(leaves.points, index, point, distances)
+        if count_within(distances, nearest[0, last]) == 0:
+            continue
+        for lane in range(LANES):
+            if distances[lane] < nearest[0, last]:
+                place = last
+                while place > 0 and nearest[0, place - 1] > distances[lane]:
+                    nearest[0, place], nearest[1, place] = nearest[0, place - 1], nearest[1, place - 1]
+                    place -= 1
+                nearest[0, place], nearest[1, place] = distances[lane], leaves.values[index, lane]
