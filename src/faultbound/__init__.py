@@ -17,11 +17,14 @@ if TYPE_CHECKING:
     from faultbound.detector.monitor import Verdict as Verdict
     from faultbound.detector.outlook import Trend as Trend
     from faultbound.detector.result import Result as Result
+    from faultbound.logs.checking import Check as Check
+    from faultbound.logs.checking import check as check
     from faultbound.logs.reading import read as read
     from faultbound.plant.plant import Plant as Plant
 
 # Public names load on first use, so that `faultbound --help` does not wait for the compiler.
 _HOMES = {
+    "Check": "logs.checking",
     "Detector": "detector.detector",
     "Evaluation": "detector.evaluation",
     "Front": "detector.front",
@@ -30,6 +33,7 @@ _HOMES = {
     "Result": "detector.result",
     "Trend": "detector.outlook",
     "Verdict": "detector.monitor",
+    "check": "logs.checking",
     "fit": "detector.fitting",
     "load": "detector.detector",
     "read": "logs.reading",

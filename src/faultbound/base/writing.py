@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -51,4 +51,7 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
 
 
 def _same_file(one: Path, other: Path) -> bool:
+    if str(other) == "-":  # standard input may be a file that the shell has opened
+        with suppress(OSError):
+            return one.is_file() and os.path.samestat(one.stat(), os.fstat(0))
     return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()

@@ -34,4 +34,5 @@ def detect(
     found = scan(detector, logs, reading, output, events)
     tell(*found.notes)
     show(summary(found.statuses, found.events.height))
+    show("\n".join(found.outlook.sentences()))
     show_table(found.events)

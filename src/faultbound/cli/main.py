@@ -8,12 +8,13 @@ import typer
 from faultbound.base.errors import InputError
 from faultbound.base.progress import display
 from faultbound.base.version import __version__
-from faultbound.cli import demo, detect, evaluate, fit, info, pick, simulate, watch
+from faultbound.cli import check, demo, detect, evaluate, fit, info, pick, simulate, watch
 from faultbound.cli.terminal import progress_bar, tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     demo.demo,
+    check.check,
     fit.fit,
     detect.detect,
     evaluate.evaluate,

@@ -50,7 +50,7 @@ def prepare(
             period=period,
             time=tables[0].time if tables else reading.time,
             header=tuple(name for name in tables[0].frame.columns if name != tables[0].time) if tables else (),
-            reading=reading,
+            reading=(tables[0].reading if tables else reading).for_later_logs(),
         )
 
     if not tables:

@@ -4,27 +4,62 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from faultbound.alarms.verdicts import STATUS
+from faultbound.base.arrays import Ints
+from faultbound.base.errors import listed
 from faultbound.base.writing import PathLike, whole_file
 from faultbound.detector.detector import Detector
 from faultbound.detector.frames import events_frame, rows_frame, time_kind
+from faultbound.detector.outlook import Outlook
 from faultbound.detector.result import check_same_clock, status_counts
 from faultbound.detector.stream import Stream
+from faultbound.logs.cells import stray_words
 from faultbound.logs.reading import read_pieces
+from faultbound.logs.reading.opening import scratch_file
+from faultbound.logs.reading.spool import Spool
+from faultbound.logs.schema import Schema
+from faultbound.logs.stamps import seconds_of
 from faultbound.logs.steps import block_rows
 from faultbound.logs.table import Reading, Table
+from faultbound.logs.timeline import StepCounts, check_same_period
 from faultbound.logs.writing import write_csv
+
+# Verdicts that wait to be put back in the file's order are kept in bins of this many rows.
+_BIN_ROWS = 2**18
+_POSITION = "\0position"
 
 
 class Scan(NamedTuple):
     statuses: Counter[str]
     events: pl.DataFrame
     notes: list[str]
+    outlook: Outlook
+
+
+class _RowsFile:
+    """Writes verdicts in the order of the log's own rows, whatever the order in which they were judged."""
+
+    def __init__(self, file: BinaryIO, files: ExitStack) -> None:
+        self._file, self._files, self._has_header = file, files, False
+        self._waiting: Spool | None = None
+
+    def add(self, rows: pl.DataFrame, positions: Ints | None) -> None:
+        if positions is None:
+            write_csv(rows.with_columns(pl.col("alarm").cast(pl.Int8)), self._file, header=not self._has_header)
+            self._has_header = True
+            return
+        self._waiting = self._waiting or Spool(self._files.enter_context(scratch_file()))
+        self._waiting.scatter(rows.with_columns(pl.Series(_POSITION, positions)), positions // _BIN_ROWS)
+
+    def end_log(self) -> None:
+        for rows in self._waiting.bins() if self._waiting else ():
+            self.add(rows.sort(_POSITION).drop(_POSITION), None)
+        self._waiting = None
 
 
 def scan(
@@ -34,25 +69,41 @@ def scan(
     statuses: Counter[str] = Counter()
     notes: dict[str, None] = {}
     heads: list[Table] = []
-    events = []
+    events, outlook = [], Outlook(model)
     with ExitStack() as files:
         rows_file, events_file = (path and files.enter_context(whole_file(path)) for path in (rows_to, events_to))
+        rows = _RowsFile(rows_file, files) if rows_file else None
         for log in logs:
-            stream, done = Stream(model, block_rows(schema)), 0
+            stream, done, steps, strays = Stream(model, block_rows(schema)), 0, StepCounts(), Counter[str]()
             source = [pl.lit(str(log)).alias("log")] if len(logs) > 1 else []
             for piece in read_pieces(log, reading, schema.names):
                 heads = [*heads[:1], replace(piece, frame=piece.frame.clear())]
                 verdicts = stream.run(piece)
                 check_same_clock(heads)
-                if rows_file:
-                    rows = rows_frame(model, piece, verdicts, done).with_columns(pl.col("alarm").cast(pl.Int8), *source)
-                    write_csv(rows, rows_file, header=len(heads) == 1)
+                if piece.in_order:
+                    steps.add(seconds_of(piece.frame[:, 0]))
+                if rows:
+                    rows.add(rows_frame(model, piece, verdicts, done).with_columns(source), piece.positions)
+                outlook.add_rows(piece, verdicts)
                 statuses += status_counts(verdicts[:, STATUS])
+                strays += _stray_counts(schema, piece)
                 notes |= dict.fromkeys(piece.notes)
                 done += len(verdicts)
+            check_same_period(steps.period(), schema.period, piece.source)
+            if strays:
+                counts = listed(f"{name} ({count:,})" for name, count in strays.most_common())
+                notes[f"{piece.source}: text cells, taken as missing, in {counts}."] = None
+            if rows:
+                rows.end_log()
             found = np.concatenate([stream.take_events(), stream.open_event()])
+            outlook.end_log(found)
             events.append(events_frame(model, found, time_kind(heads[-1])).with_columns(source))
         table = pl.concat(events, how="vertical_relaxed")
         if events_file:
             write_csv(table, events_file)
-    return Scan(statuses, table, list(notes))
+    return Scan(statuses, table, list(notes), outlook)
+
+
+def _stray_counts(schema: Schema, piece: Table) -> Counter[str]:
+    columns = zip(schema.named(piece).columns(schema.names), schema.columns, strict=True)
+    return +Counter({signal.name: int(stray_words(cells, signal.codes).sum()) for cells, signal in columns})

@@ -1,5 +1,6 @@
 """What a column's cells mean: numbers, a two-valued status, or nothing that can be monitored."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -17,6 +18,13 @@ OTHER_WORDS = "<other>"
 _NUMBER_WORDS = {"false": 0.0, "true": 1.0}
 # A status column may hold this share of other words, such as "Bad Input".
 _STRAY_SHARE = 0.1
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+# What historians and spreadsheets write where they have no value.
+NO_VALUE = (
+    r"(?i)^(?:[-?*#.–—]+|#.*[!?]|#?n[/.]?[av]\.?|na[nt]|<na>|null|none|nil|missing|no (?:data|value|result|sample)|"
+    r"bad.*|.*(?:timeout|timed out|fail|failed|failure)|err(?:or)?|invalid|not connect.*|(?:over|under) ?range|"
+    r"out of serv.*|configure|pt created|scan off|intf shut|shutdown)$"
+)
 
 
 def words_of(column: pl.Series) -> pl.Series:
@@ -40,10 +48,20 @@ def numbers_of(column: pl.Series, codes: Mapping[str, float]) -> Floats:
     return column.cast(pl.Float64).to_numpy()
 
 
-def number_of_cell(cell: object, codes: Mapping[str, float]) -> float:
-    """One live cell, read as `numbers_of` reads a column."""
+def stray_words(column: pl.Series, codes: Mapping[str, float]) -> pl.Series:
+    """Which cells hold text that is taken as missing."""
+    if not holds_text(column):
+        return pl.repeat(False, len(column), eager=True)
+    return (words_of(column) != "").fill_null(False) & pl.Series(np.isnan(numbers_of(column, codes)))
+
+
+def number_of_cell(cell: object, codes: Mapping[str, float], decimal_mark: str | None = None) -> float:
+    """One live cell, read as `numbers_of` reads a column. `decimal_mark` is that of the model's history."""
     if isinstance(cell, str):
         word = cell.strip().lower()
+        if "," in word and word not in codes:
+            grouped = "," if decimal_mark != "," and _THOUSANDS.fullmatch(word) else "."
+            word = word.replace(grouped, "").replace(",", ".")
         cell = codes.get(word, _NUMBER_WORDS.get(word, word and codes.get(OTHER_WORDS, word)))
     try:
         return float(cell)  # type: ignore[arg-type]

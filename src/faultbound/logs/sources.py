@@ -3,14 +3,19 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from faultbound.base.errors import InputError, listed
-from faultbound.logs.reading import read_table
-from faultbound.logs.stamps import is_time_name, with_time
+from faultbound.logs.clocks import is_time_name
+from faultbound.logs.reading import origin_of, read_table
+from faultbound.logs.reading.layout import units_in_names
+from faultbound.logs.reading.long import find_long
+from faultbound.logs.reading.numbers import typed
+from faultbound.logs.stamps import with_time
 from faultbound.logs.table import Reading, Table
 
 Data: TypeAlias = Any
@@ -33,24 +38,45 @@ def runs_in(data: Data) -> list[Data]:
     return [np.array(data, dtype=object)] if is_row else list(data)
 
 
-def open_tables(data: Data, reading: Reading, signals: Collection[str] = ()) -> list[Table]:
+def open_tables(data: Data, reading: Reading, signals: Collection[str] = (), to_judge: bool = True) -> list[Table]:
     """One table for each run. `signals` are the names that the caller expects."""
     runs = runs_in(data)
     sources = [f"Log {number + 1}" for number in range(len(runs))] if len(runs) > 1 else ["The data"]
-    return [_open(run, source, reading, signals) for run, source in zip(runs, sources, strict=True)]
+    return [_open(run, source, reading, signals, to_judge) for run, source in zip(runs, sources, strict=True)]
 
 
-def _open(data: Data, source: str, reading: Reading, signals: Collection[str]) -> Table:
+def _open(data: Data, source: str, reading: Reading, signals: Collection[str], to_judge: bool) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return read_table(data, reading, signals)
+        return read_table(data, reading, signals, to_judge)
     if isinstance(data, np.ndarray) and data.dtype.names is None:
         if data.ndim not in (1, 2):
             raise InputError(f"{source} has {data.ndim} dimensions. Give an array of rows by signals.")
         columns = [(f"x{i}", column) for i, column in enumerate(np.atleast_2d(data.T))]
-        return Table(_from_columns(columns, source), source, named=False)
-    return with_time(Table(_frame(data, source), source), reading, signals)
+        return Table(_from_columns(columns, source), source, named=False, reading=reading)
+    if (origin := origin_of(data)) is not None:
+        return _as_it_was_read(data, origin, reading, signals)
+    frame = _frame(data, source)
+    commas = (
+        column for column in frame if column.dtype == pl.String and column.str.contains(r"^[^a-z:]*\d,\d+$").any()
+    )
+    frame = frame.with_columns(typed(column, None) for column in commas)
+    table = with_time(Table(frame, source, units=units_in_names(frame.columns)), reading, signals)
+    if long := find_long(table, signals):
+        raise InputError(
+            f"{source} has a row for each {long.tag!r} and time, but a frame needs a column for each signal. "
+            "Pivot it, or give the file's path."
+        )
+    return table
+
+
+def _as_it_was_read(frame: pl.DataFrame, origin: Table, reading: Reading, signals: Collection[str]) -> Table:
+    """A frame from `read` brings its file's units, and the options that it was read with."""
+    table = Table(frame, origin.source, named=origin.named, units=origin.units, notes=origin.notes)
+    if origin.time in frame.columns or reading.time:
+        table = with_time(table, Reading(time=reading.time or origin.time), signals)
+    return replace(table, reading=origin.reading.updated(time=reading.time))
 
 
 def _frame(data: Data, source: str) -> pl.DataFrame:

@@ -1,12 +1,18 @@
 """A log as it was read: its cells, its time column, and where each row came from."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Literal
 
 import polars as pl
+from pydantic import Field
 
+from faultbound.base.arrays import Ints
 from faultbound.base.errors import InputError, listed, suggestion
 from faultbound.base.schemas import Strict, validated
+
+DateOrder = Literal["day-month-year", "month-day-year", "year-month-day"]
 
 
 class Reading(Strict):
@@ -17,20 +23,31 @@ class Reading(Strict):
     encoding: str | None = None
     day_first: bool | None = None
     resample: str | None = None
+    # What the history showed. These settle only what a later log, or a live row, leaves open.
+    date_order: DateOrder | None = None
+    clock: str | None = None  # the column with the time of day, where the date has its own
+    time_unit: float | None = Field(default=None, gt=0)  # in seconds, where times are numbers
+    time_origin: float = 0.0  # in seconds since 1970, where those numbers count days
+    decimal_mark: Literal[".", ","] | None = None
+    good_quality: str | None = None
 
     def updated(self, **options: object) -> "Reading":
         """This reading, with those options changed that are not None."""
         given = {name: value for name, value in options.items() if value is not None}
         return validated(Reading, self.model_dump() | given, "Reading the log", "option")
 
-
-def row_number(row: int) -> str:
-    return f"row {row}"
+    def for_later_logs(self) -> "Reading":
+        """A later log may plainly write its dates the other way, so the user's choice is kept as the usual order."""
+        return self.model_copy(update={"day_first": None})
 
 
 @dataclass(frozen=True)
 class Table:
-    """`time` names a column of date-times or of seconds. Columns that are not `named` go by their order."""
+    """`time` names a column of date-times or of seconds. Columns that are not `named` go by their order.
+
+    `lines` are the rows' line numbers in their file, and `reading` holds all that was settled in reading it.
+    A piece of a large file is `in_order` of time. If that is not the file's order, it has its rows' `positions`.
+    """
 
     frame: pl.DataFrame
     source: str
@@ -38,7 +55,22 @@ class Table:
     named: bool = True
     units: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    place: Callable[[int], str] = row_number
+    lines: Ints | None = None
+    reading: Reading = field(default_factory=Reading)
+    in_order: bool = False
+    positions: Ints | None = None
+
+    def place(self, row: int) -> str:
+        return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
+
+    def where(self, kept: pl.Series) -> "Table":
+        if kept.all():
+            return self
+        lines = None if self.lines is None else self.lines[kept.to_numpy()]
+        return replace(self, frame=self.frame.filter(kept), lines=lines)
+
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
 
     def columns(self, names: Iterable[str]) -> list[pl.Series]:
         """The columns with these names, whatever their letter case or padding."""
@@ -48,6 +80,11 @@ class Table:
             hint = f" {suggestion(absent[0], spare)}" if spare else ""
             raise InputError(f"{self.source} has no column {listed(absent)}.{hint}")
         return [self.frame[column] for column in found.values() if column is not None]
+
+
+def line_list(lines: Collection[int] | pl.Series, noun: str = "line") -> str:
+    first = ", ".join(map(str, islice(lines, 5)))
+    return f"{noun}{'s' * (len(lines) > 1)} {first}" + f" and {len(lines) - 5:,} more" * (len(lines) > 5)
 
 
 def folded(name: str) -> str:

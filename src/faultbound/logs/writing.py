@@ -9,7 +9,7 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
 def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
-    text = pl.col(pl.String).str.replace(_FORMULA, "'${1}").replace("", None)
+    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.replace(_FORMULA, "'${1}").replace("", None)
     names = pl.Series(frame.columns).str.replace(_FORMULA, "'${1}")
     stamps = (
         pl.col(name).dt.to_string("%Y-%m-%d %H:%M:%S%.f" + "%:z" * bool(kind.time_zone))

@@ -1,36 +1,81 @@
-"""Read a log file into a table."""
+"""Read a log file into a table.
 
-from collections.abc import Collection, Iterator
+    opening -> text, workbooks or columnar -> files (names, times) -> reshaping (long exports, resampling)
+
+`pieces` does the same for a file that memory cannot hold.
+"""
+
+import os
+from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
 from faultbound.base.errors import InputError
 from faultbound.base.writing import PathLike
-from faultbound.logs.stamps import with_time
+from faultbound.logs.cells import NO_VALUE, numbers_of, status_codes, words_of
+from faultbound.logs.reading.files import timed_tables
+from faultbound.logs.reading.opening import open_log
+from faultbound.logs.reading.pieces import read_pieces as read_pieces
+from faultbound.logs.reading.reshaping import Reshaper
 from faultbound.logs.table import Reading, Table
 
-
-def read(path: PathLike, *, time: str | None = None) -> pl.DataFrame:
-    """Parse a log file into a Polars frame, with the time column first."""
-    return read_table(path, Reading(time=time)).frame
+# A column with no more numbers than this, and with words that are not known to mean "missing", may be a label.
+_MOST_CODES = 20
 
 
-def read_table(path: PathLike, reading: Reading, signals: Collection[str] = ()) -> Table:
+def read(
+    path: PathLike,
+    *,
+    time: str | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    day_first: bool | None = None,
+    resample: str | None = None,
+) -> pl.DataFrame:
+    """Parse a log file into a Polars frame, with the time column first.
+
+    Give the frame to `fit` as it is, and the model keeps its units and reads later files with the same options.
+
+    Args:
+        path: Delimited text, Excel, Parquet or MATLAB, plain or in gzip. "-" is standard input.
+        time: The time column, where it is not found by itself.
+        sheet: A workbook's sheet, by name or by number from 1. By default it is the one with the most rows.
+        encoding: The text's encoding, if it is not UTF-8, UTF-16 or cp1252.
+        day_first: Whether 01/02/2024 is the first of February, where the log leaves that open.
+        resample: A period such as "1min". Each row gets the last value of each tag at or before its time.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"read needs a file's path, not a {type(path).__name__}.")
+    reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)
+    table = read_table(path, reading, to_judge=False)
+    frame = table.frame.with_columns(_plain(column) for column in table.frame if column.dtype == pl.String)
+    if table.time and frame[table.time].dtype.is_numeric() and table.reading.time_unit not in (None, 1):
+        # Seconds under a name such as `Time (min)` would mislead, and would be scaled again if they were read again.
+        frame = frame.with_columns((pl.nth(0) * 1e9).round().cast(pl.Int64, strict=False).cast(pl.Duration("ns")))
+    vars(frame)["_origin"] = replace(table, frame=frame.clear(), lines=None)
+    return frame
+
+
+def origin_of(data: object) -> Table | None:
+    """How a frame was read, if `read` returned this very frame."""
+    return vars(data).get("_origin") if isinstance(data, pl.DataFrame) else None
+
+
+def read_table(path: PathLike, reading: Reading, signals: Collection[str] = (), to_judge: bool = True) -> Table:
     """`signals` are the names that the caller expects, which are therefore not the time."""
-    try:
-        frame = pl.read_csv(Path(path).read_bytes().replace(b"\r", b""), infer_schema_length=None)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{path} is not a CSV file: {str(error).splitlines()[0]}") from None
-    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    lines = filled.arg_true() + 2
-    table = Table(frame.filter(filled).rename(str.strip), str(path))
-    return with_time(replace(table, place=lambda row: f"line {lines[row]}"), reading, signals)
+    with open_log(path) as opened:
+        (table,) = timed_tables(opened, reading, signals, whole=True)
+    return Reshaper(table, signals, to_judge).whole(table)
 
 
-def read_pieces(path: PathLike, reading: Reading, signals: Collection[str] = ()) -> Iterator[Table]:
-    """The file as consecutive pieces, none of which has a row earlier than those of the piece before."""
-    yield read_table(path, reading, signals)
+def _plain(text: pl.Series) -> pl.Series:
+    """Numbers with markers as numbers with nulls, and true and false as Booleans."""
+    cells = text.drop_nulls().unique()
+    numeric = cells.cast(pl.Float64, strict=False).is_not_null()
+    words = words_of(cells.filter(~numeric & ~cells.str.contains(NO_VALUE)))
+    if len(words) and not numeric.any() and words.is_in(["true", "false"]).all():
+        return pl.Series(text.name, numbers_of(text, {}), nan_to_null=True).cast(pl.Boolean)
+    if (numeric.any() and words.is_empty()) or (numeric.sum() > _MOST_CODES and status_codes(text) == {}):
+        return pl.Series(text.name, numbers_of(text, {}), nan_to_null=True)
+    return text
