@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from faultbound.detector.monitor import Verdict as Verdict
     from faultbound.detector.outlook import Trend as Trend
     from faultbound.detector.result import Result as Result
+    from faultbound.fleet.fleets import Fleet as Fleet
+    from faultbound.fleet.fleets import detect_fleet as detect_fleet
+    from faultbound.fleet.fleets import fit_fleet as fit_fleet
     from faultbound.logs.checking import Check as Check
     from faultbound.logs.checking import check as check
     from faultbound.logs.reading import read as read
@@ -27,6 +30,7 @@ _HOMES = {
     "Check": "logs.checking",
     "Detector": "detector.detector",
     "Evaluation": "detector.evaluation",
+    "Fleet": "fleet.fleets",
     "Front": "detector.front",
     "Monitor": "detector.monitor",
     "Plant": "plant.plant",
@@ -34,7 +38,9 @@ _HOMES = {
     "Trend": "detector.outlook",
     "Verdict": "detector.monitor",
     "check": "logs.checking",
+    "detect_fleet": "fleet.fleets",
     "fit": "detector.fitting",
+    "fit_fleet": "fleet.fleets",
     "load": "detector.detector",
     "read": "logs.reading",
 }

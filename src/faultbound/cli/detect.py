@@ -7,6 +7,7 @@ from typer import Option
 
 from faultbound.base.writing import check_outputs
 from faultbound.cli.arguments import DayFirst, Encoding, Logs, ModelFile, Resample, Sheet, Time
+from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
 from faultbound.cli.terminal import show, show_table, tell
 
 
@@ -20,17 +21,30 @@ def detect(
     encoding: Encoding = None,
     day_first: DayFirst = None,
     resample: Resample = None,
+    by: By = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
-    """Judge logs, and list the events."""
+    """Judge logs, and list the events.
+
+    For a fleet, LOG is a folder of assets (or Parquet, with --by), and MODEL and --output are folders too.
+    """
+    options = {"time": time, "sheet": sheet, "encoding": encoding, "day_first": day_first, "resample": resample}
+    if fleet := fleet_in(logs, by, workers, scheduler):
+        from faultbound.fleet.fleets import detect_fleet
+
+        done = detect_fleet(
+            model, fleet, by=by, rows=output, events=events, workers=workers, scheduler=scheduler, **options
+        )
+        report_fleet(done)
+        return
     check_outputs([output, events], [model, *logs])
     from faultbound.detector.detector import load
     from faultbound.detector.result import summary
     from faultbound.detector.scanning import scan
 
     detector = load(model)
-    reading = detector.reading().updated(
-        time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample
-    )
+    reading = detector.reading().updated(**options)
     found = scan(detector, logs, reading, output, events)
     tell(*found.notes)
     show(summary(found.statuses, found.events.height))

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from faultbound.base.errors import InputError
 from faultbound.base.writing import check_outputs
 from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Resample, Seed, Sheet, Time, settings
+from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
 from faultbound.cli.terminal import show, tell
 
 
@@ -31,9 +32,16 @@ def fit(
     off_delay: Annotated[str | None, Option(metavar="ROWS|TIME", help="Quiet that closes an event (20).")] = None,
     option: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="An option of the method.")] = None,
     seed: Seed = 0,
+    by: By = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
-    """Fit a detector on equations, healthy logs or labelled logs."""
-    check_outputs([output], [*(logs or []), plant])
+    """Fit a detector on equations, healthy logs or labelled logs.
+
+    For a fleet, LOG is a folder of assets (or Parquet, with --by), and MODEL is a folder that gets one for each.
+    """
+    if (fleet := fleet_in(logs or [], by, workers, scheduler)) is None:
+        check_outputs([output], [*(logs or []), plant])
     from faultbound.detector import fitting
     from faultbound.logs.table import Reading
 
@@ -44,9 +52,14 @@ def fit(
         "seed": seed,
     }  # fmt: skip
     options = settings(option, "--option")
-    if clash := options.keys() & {*keywords, "data", "time"}:
+    if clash := options.keys() & {*keywords, "data", "time", "models", "by", "workers", "scheduler"}:
         raise InputError(f"{min(clash)!r} is not an option of a method. See `faultbound fit --help`.")
     given = {name: value for name, value in keywords.items() if value is not None}
+    if fleet:
+        from faultbound.fleet.fleets import fit_fleet
+
+        report_fleet(fit_fleet(fleet, output, by=by, workers=workers, scheduler=scheduler, **(given | options)))
+        return
     detector = fitting.fit(logs or None, **(given | options))
     detector.save(output)
     show(detector.info(notes=False))

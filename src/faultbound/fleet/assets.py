@@ -1,0 +1,106 @@
+"""A fleet's assets: the files and subfolders of a folder, or the values of a column in Parquet."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from faultbound.base.errors import InputError
+from faultbound.logs.table import Table
+
+# What lies beside logs and is none: hidden files, Excel's locks, Spark's markers, models, plants and notes.
+_OTHER_STARTS = (".", "~$", "_SUCCESS")
+_OTHER_ENDS = (".fb", ".toml", ".md")
+_NAMELESS = ""
+
+
+@dataclass(frozen=True)
+class Asset:
+    """`files` are its runs, or else `cells` is its share of the Parquet. A `flaw` keeps it from being read."""
+
+    name: str
+    files: tuple[Path, ...] = ()
+    cells: int = 0
+    flaw: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    by: str | None
+
+    def assets(self) -> list[Asset]:
+        """In the order of their names."""
+        with self._reading():
+            if self.by is None and not self.path.is_dir():
+                raise InputError(f"{self.path} is not a folder. For Parquet, name the assets' column with by (--by).")
+            assets = self._in_folder() if self.by is None else self._in_parquet()
+        if not assets:
+            raise InputError(f"{self.path} holds no logs.")
+        return sorted(assets, key=lambda asset: asset.name)
+
+    def frames(self, assets: Sequence[Asset]) -> dict[str, pl.DataFrame]:
+        """The rows of several assets, from one pass over the Parquet."""
+        if self.by is None:
+            return {}
+        with self._reading():
+            rows, column = self._scan()
+            chosen = rows.filter(pl.col(column).cast(pl.String).is_in([asset.name for asset in assets]))
+            named = chosen.collect(engine="streaming").cast({column: pl.String})
+        return {str(key[0]): part for key, part in named.partition_by(column, include_key=False, as_dict=True).items()}
+
+    def _in_folder(self) -> list[Asset]:
+        entries: dict[str, list[Path]] = {}
+        for entry in _logs_in(self.path):
+            name = entry.name if entry.is_dir() else Path(entry.name.removesuffix(".gz")).stem
+            entries.setdefault(name, []).append(entry)
+        return [_asset_of(name, found) for name, found in entries.items()]
+
+    def _in_parquet(self) -> list[Asset]:
+        rows, column = self._scan()
+        names = rows.select(name=pl.col(column).cast(pl.String).fill_null(_NAMELESS))
+        counts, width = names.group_by("name").len().collect(engine="streaming"), len(rows.collect_schema())
+        return [
+            Asset(name, cells=count * width, flaw=f"{count:,} rows have no {column!r}." * (name == _NAMELESS))
+            for name, count in counts.iter_rows()
+        ]
+
+    def _scan(self) -> tuple[pl.LazyFrame, str]:
+        is_folder = self.path.is_dir()
+        files = sorted(self.path.rglob("[!._]*.parquet")) if is_folder else [self.path]
+        if not (files := [file for file in files if file.is_file()]):
+            raise InputError(f"There is no Parquet file at {self.path}.")
+        # Keys in folders' names stay text, or asset=007 would become 7.
+        keys = {part.partition("=")[0]: pl.String() for part in files[0].parent.parts if "=" in part and is_folder}
+        stored = pl.scan_parquet(files[0], glob=False, hive_partitioning=False).collect_schema()
+        layout = {key: stored.get(key, kind) for key, kind in keys.items()}
+        rows = pl.scan_parquet(files, glob=False, hive_partitioning=bool(keys), hive_schema=layout or None)
+        [column] = Table(pl.DataFrame(schema=rows.collect_schema()), str(self.path)).columns([self.by or ""])
+        return rows.drop(keys.keys() - {column.name, *stored}), column.name
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"Cannot read {self.path}: {error.strerror or error}.") from None
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"Cannot read {self.path} as Parquet: {str(error).splitlines()[0]}") from None
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    entries = sorted(folder.iterdir())
+    return [e for e in entries if not e.name.startswith(_OTHER_STARTS) and not e.name.endswith(_OTHER_ENDS)]
+
+
+def _asset_of(name: str, entries: list[Path]) -> Asset:
+    if len(entries) > 1:
+        names = " and ".join(entry.name for entry in entries)
+        return Asset(name, flaw=f"{names} name the same asset. Put its runs in one subfolder.")
+    try:
+        files = _logs_in(entries[0]) if entries[0].is_dir() else entries
+    except OSError as error:
+        return Asset(name, flaw=f"Cannot read {entries[0]}: {error.strerror}.")
+    return Asset(name, tuple(files), flaw="" if files else f"{entries[0]} holds no logs.")

@@ -1,0 +1,109 @@
+"""Hand a job to Dask, which schedules it and repeats the work of a worker that dies."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, KilledWorker, LocalCluster, as_completed
+
+from faultbound.base.errors import InputError
+from faultbound.base.progress import track
+from faultbound.fleet.assets import Asset
+from faultbound.fleet.jobs import Job, Outcome, failure
+from faultbound.fleet.naming import file_stems
+
+# Assets in one Parquet table are read together, as each reading may pass over all of it. This bounds the memory.
+_MOST_BATCH_CELLS = 30_000_000
+# Enough tasks that the workers finish at about the same time.
+_BATCHES_FOR_A_WORKER = 8
+_SECONDS_FOR_A_WORKER = 120
+# Dask's sampling profiler only feeds the dashboard. Each worker has one core, so Polars gets one thread.
+_LOCAL_SETTINGS = {"distributed.worker.profile.enabled": False}
+_LOCAL_ENVIRONMENT = {"POLARS_MAX_THREADS": "1"}
+
+
+@contextmanager
+def prepared(job: Job, scheduler: Any, workers: int | None) -> Iterator[tuple[Any, list[Asset]]]:
+    """A client, and the job's assets as its workers see them."""
+    with ExitStack() as stack:
+        if scheduler is None:
+            assets = job.prepare()
+            cluster = stack.enter_context(_local_cluster(min(workers or CPU_COUNT, len(assets))))
+            yield stack.enter_context(Client(cluster, set_as_default=False)), assets
+            return
+        try:
+            is_own = not isinstance(scheduler, Client)
+            client = stack.enter_context(Client(scheduler, set_as_default=False)) if is_own else scheduler
+            client.wait_for_workers(1, _SECONDS_FOR_A_WORKER)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"Cannot use the Dask scheduler {scheduler}: {error}") from None
+        yield client, client.submit(job.prepare, pure=False).result()
+
+
+def run_all(client: Any, job: Job, assets: Sequence[Asset]) -> dict[str, Outcome]:
+    stems = file_stems([asset.name for asset in assets])
+    outcomes = {asset.name: Outcome(asset.flaw) for asset in assets}
+
+    def submit(batch: list[Asset]) -> Any:
+        return client.submit(job.run, batch, [stems[asset.name] for asset in batch], pure=False)
+
+    sound = [asset for asset in assets if not asset.flaw]
+    tasks = {submit(batch): batch for batch in _batches(sound, sum(client.nthreads().values()))}
+    doubtful: list[Asset] = []
+    try:
+        for _, task in zip(track(range(len(tasks)), "Assets"), as_completed(tasks, loop=client.loop), strict=True):
+            if task.status == "finished":
+                outcomes |= zip([asset.name for asset in tasks[task]], task.result(), strict=True)
+            else:
+                doubtful += tasks[task]
+    finally:
+        client.cancel(list(tasks))
+    # An asset that kills its worker takes others down with it. Only alone can it be told from them.
+    for asset in doubtful:
+        try:
+            [outcomes[asset.name]] = submit([asset]).result()
+        except KilledWorker:
+            outcomes[asset.name] = Outcome("Each worker that took it died. It may need more memory than they have.")
+        except Exception as error:
+            outcomes[asset.name] = failure(error)
+    return outcomes
+
+
+def _batches(assets: Sequence[Asset], workers: int) -> Iterator[list[Asset]]:
+    most = min(sum(asset.cells for asset in assets) / (_BATCHES_FOR_A_WORKER * max(workers, 1)), _MOST_BATCH_CELLS)
+    batch, cells = [], 0
+    for asset in assets:
+        batch.append(asset)
+        cells += asset.cells
+        if cells >= most or asset is assets[-1]:
+            yield batch
+            batch, cells = [], 0
+
+
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[Any]:
+    """On loopback, with keys of its own: a Dask port runs whatever it is sent, by any user of the machine."""
+    environment = dict(os.environ)
+    try:
+        with (
+            dask.config.set(_LOCAL_SETTINGS),
+            LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                security=True,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+                memory_limit=None,
+                silence_logs=logging.CRITICAL,
+                env=_LOCAL_ENVIRONMENT,
+            ) as cluster,
+        ):
+            yield cluster
+    finally:  # Dask leaves its workers' settings in the caller's environment
+        os.environ.clear()
+        os.environ.update(environment)

@@ -1,0 +1,148 @@
+"""`fit_fleet` and `detect_fleet`."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from faultbound.base.errors import InputError
+from faultbound.base.extras import require
+from faultbound.base.writing import PathLike, check_outputs, whole_file
+from faultbound.detector.result import summary
+from faultbound.fleet.assets import Source
+from faultbound.fleet.jobs import Detecting, Fitting, Job, Outcome
+from faultbound.fleet.naming import file_stems
+from faultbound.logs.table import Reading
+from faultbound.logs.writing import write_csv
+from faultbound.plant.plant import Plant
+
+
+@dataclass(frozen=True, repr=False)
+class Fleet:
+    """What became of each asset, in the order of their names."""
+
+    outcomes: Mapping[str, Outcome]
+
+    @property
+    def failed(self) -> dict[str, str]:
+        """The reason for each asset that could not be done."""
+        return {name: outcome.error for name, outcome in self.outcomes.items() if outcome.error}
+
+    @cached_property
+    def assets(self) -> pl.DataFrame:
+        """One row for each asset. A fit leaves the counts empty."""
+        kinds = dict.fromkeys(["asset", "error", "file", "notes"], pl.String())
+        counts = dict.fromkeys(["rows", "alarms", "events"], pl.Int64())
+        rows = [
+            (name, done.error, str(done.file or ""), "\n".join(done.notes))
+            + (
+                (None,) * 3
+                if done.events is None
+                else (done.statuses.total(), done.statuses["alarm"], len(done.events))
+            )
+            for name, done in self.outcomes.items()
+        ]
+        return pl.DataFrame(rows, [*kinds.items(), *counts.items()], orient="row")
+
+    @cached_property
+    def events(self) -> pl.DataFrame:
+        """Every asset's events, with its name first. Times of different kinds become text."""
+        found = {name: done.events for name, done in self.outcomes.items() if done.events is not None}
+        frames = [frame.select(pl.repeat(name, len(frame)).alias("asset"), pl.all()) for name, frame in found.items()]
+        frames = [frame for frame in frames if len(frame)] or frames[:1] or [pl.DataFrame(schema={"asset": pl.String})]
+        clocks = {frame.schema.get("start") for frame in frames}
+        if len(clocks) > 1 and any(isinstance(clock, pl.Datetime) for clock in clocks):
+            has_zones = all(getattr(clock, "time_zone", None) for clock in clocks)
+            ends = pl.col("start", "end")
+            alike = ends.dt.convert_time_zone("UTC") if has_zones else ends.cast(pl.String)
+            frames = [frame.with_columns(alike) for frame in frames]
+        return pl.concat(frames, how="diagonal_relaxed")
+
+    def __str__(self) -> str:
+        done = f"{len(self.outcomes) - len(self.failed):,} of {len(self.outcomes):,} assets"
+        if all(outcome.events is None for outcome in self.outcomes.values()):
+            return f"{done} fitted"
+        statuses: Counter[str] = sum((outcome.statuses for outcome in self.outcomes.values()), Counter())
+        return f"{done} judged: {summary(statuses, len(self.events))}"
+
+    def __repr__(self) -> str:
+        return f"<Fleet: {self}>"
+
+
+def fit_fleet(
+    data: PathLike,
+    models: PathLike,
+    *,
+    by: str | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    plant: Plant | PathLike | None = None,
+    **options: Any,
+) -> Fleet:
+    """Fit one detector for each asset. A bad asset is listed in `.failed`, and the rest finish.
+
+    Args:
+        data: A folder in which each file, or each subfolder of runs, is an asset. With `by`, Parquet.
+        models: The folder that gets ASSET.fb for each.
+        by: The column that names the asset in a Parquet file, or in a folder of them.
+        workers: How many local processes to start. By default, one for each core.
+        scheduler: A Dask scheduler's address, or a Dask `Client`, to use instead.
+        plant: Equations that all the assets share.
+        **options: Those of `fit`.
+    """
+    equations = plant if isinstance(plant, Plant | None) else Plant.load(plant)
+    keys = equations.model_dump(mode="json") if equations else None
+    return _run(Fitting(Source(Path(data).absolute(), by), Path(models).absolute(), keys, options), scheduler, workers)
+
+
+def detect_fleet(
+    models: PathLike,
+    data: PathLike,
+    *,
+    by: str | None = None,
+    rows: PathLike | None = None,
+    events: PathLike | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    **reading: Any,
+) -> Fleet:
+    """Judge each asset's logs. `data`, `by`, `workers` and `scheduler` are as for `fit_fleet`.
+
+    Args:
+        models: The folder from `fit_fleet`, or one model file for all the assets.
+        rows: A folder that gets ASSET.csv, the rows file, for each.
+        events: A CSV file for the fleet's events. It is written on this machine.
+        **reading: The options of `read`, such as `time`.
+    """
+    Reading().updated(**reading)
+    source = Source(Path(data).absolute(), by)
+    table = None if events is None else Path(events).resolve()
+    check_outputs([events], [models, data])
+    if table and table.is_relative_to(source.path.resolve()):
+        raise InputError(f"{events} would be written among the logs. Choose a place outside them.")
+    job = Detecting(source, None if rows is None else Path(rows).absolute(), Path(models).absolute(), reading)
+    fleet = _run(job, scheduler, workers, table)
+    if table:
+        with whole_file(table) as file:
+            write_csv(fleet.events, file)
+    return fleet
+
+
+def _run(job: Job, scheduler: Any, workers: int | None, table: Path | None = None) -> Fleet:
+    if workers is not None and (scheduler is not None or not isinstance(workers, int) or workers < 1):
+        raise InputError("workers (--workers) is a number of local processes, from 1. Leave it out with a scheduler.")
+    require("fleet", "A fleet", "distributed", "cryptography")
+    from faultbound.fleet.cluster import prepared, run_all
+
+    with prepared(job, scheduler, workers) as (client, assets):
+        if table and job.output and job.output.is_dir():
+            check_outputs([table], map(job.file_for, file_stems([asset.name for asset in assets]).values()))
+        fleet = Fleet(run_all(client, job, assets))
+    if len(fleet.failed) == len(assets):
+        name, reason = list(fleet.failed.items())[-1]
+        raise InputError(f"None of the {len(assets):,} assets could be done. {name}: {reason}")
+    return fleet

@@ -1,0 +1,209 @@
+import os
+import sys
+from collections import Counter
+from datetime import datetime
+from unittest import mock
+
+import polars as pl
+import pytest
+from rigs import TANKS, process_log, run, tank_log
+
+import faultbound as fb
+from faultbound.fleet.fleets import Fleet
+from faultbound.fleet.jobs import Outcome
+
+distributed = pytest.importorskip("distributed")
+NAMES = ["007", "pump-1", "pump-2", "pump-3"]
+
+
+def history(k):
+    return process_log(1500, seed=k).drop("fault")
+
+
+def later(k):
+    return process_log(300, 100 + 10 * k, seed=10 + k).drop("fault")
+
+
+def stacked(make, names=NAMES):
+    return pl.concat(make(k).with_columns(Unit=pl.lit(name, pl.String)) for k, name in enumerate(names)).sort("time")
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """The assets' logs, and what one process makes of them."""
+    root = tmp_path_factory.mktemp("fleet")
+    for folder in ("history", "later", "models", "rows"):
+        (root / folder).mkdir()
+    for k, name in enumerate(NAMES):
+        history(k).write_csv(root / f"history/{name}.csv")
+        later(k).write_csv(root / f"later/{name}.csv")
+        fb.fit(root / f"history/{name}.csv", far="2%").save(root / f"models/{name}.fb")
+        run("detect", root / f"models/{name}.fb", root / f"later/{name}.csv", "-o", root / f"rows/{name}.csv")
+    return root
+
+
+@pytest.fixture(scope="module")
+def events(data):
+    found = {name: fb.load(data / f"models/{name}.fb").detect(later(k)).events for k, name in enumerate(NAMES)}
+    assert all(map(len, found.values()))
+    return pl.concat(frame.select(pl.lit(name).alias("asset"), pl.all()) for name, frame in found.items())
+
+
+@pytest.fixture(scope="module")
+def client():
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False}}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_commands_equal_one_process_and_outlast_bad_assets(data, events, client, tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    for name, content in (files(data / "history") | {"short.csv": b"a,b\n1,2\n", "README.md": b"Pumps"}).items():
+        (logs / name).write_bytes(content)
+    (logs / "empty").mkdir()
+    cluster = ["--scheduler", client.scheduler.address]
+    ran = run("fit", logs, "-o", tmp_path / "models", "--far", "2%", *cluster)
+    assert (ran.code, ran.out) == (2, "4 of 6 assets fitted\n")
+    assert "short failed." in ran.err
+    assert "Could not do 'empty', 'short'." in ran.err
+    assert files(tmp_path / "models") == files(data / "models")
+    outputs = ["-o", tmp_path / "rows", "--events", tmp_path / "events.csv"]
+    ran = run("detect", tmp_path / "models", data / "later", *outputs, *cluster)
+    assert ran.code == 0
+    assert f"4 of 4 assets judged: {len(events)} events in 1,200 rows" in ran.out
+    assert files(tmp_path / "rows") == files(data / "rows")
+    columns = ["asset", "start", "end", "peak_score", "blame"]
+    assert pl.read_csv(tmp_path / "events.csv", schema_overrides={"asset": pl.String})[columns].equals(events[columns])
+
+
+def test_local_processes_listen_only_on_loopback_and_leave_no_trace(data, events, tmp_path):
+    import psutil
+
+    from faultbound.fleet import cluster
+
+    def look_and_run(client, *job, run_all=cluster.run_all):
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        hosts.update(c.laddr.ip for process in family for c in process.net_connections() if c.status == "LISTEN")
+        assert client.scheduler.address.startswith("tls://")
+        assert not client.cluster.scheduler.http_application.applications[1:]  # no dashboard
+        return run_all(client, *job)
+
+    hosts, environment = set(), dict(os.environ)
+    with mock.patch.object(cluster, "run_all", look_and_run):
+        fleet = fb.detect_fleet(data / "models", data / "later", workers=1)
+    assert (hosts, dict(os.environ)) == ({"127.0.0.1"}, environment)
+    assert fleet.events.equals(events)
+    assert fleet.assets["rows"].to_list() == [300] * 4
+
+
+def test_parquet_by_asset_equals_one_process(data, events, client, tmp_path):
+    stacked(history).write_parquet(tmp_path / "history", partition_by="Unit")
+    stacked(later, [*NAMES, "new", None]).write_parquet(tmp_path / "later.parquet")
+    assert not fb.fit_fleet(tmp_path / "history", tmp_path / "m", by="unit", far="2%", scheduler=client).failed
+    fleet = fb.detect_fleet(
+        tmp_path / "m", tmp_path / "later.parquet", by="unit", rows=tmp_path / "r", scheduler=client
+    )
+    assert fleet.failed[""] == "300 rows have no 'Unit'."
+    assert "no model" in fleet.failed["new"]
+    assert fleet.events.equals(events)
+    assert files(tmp_path / "r") == files(data / "rows")
+
+
+def test_names_from_data_stay_inside_the_folder(client, tmp_path):
+    names = ["../out", str(tmp_path / "absolute"), "P1", "p1", "=1+1"]
+    stacked(later, names).write_parquet(tmp_path / "all.parquet")
+    stacked(history, names).write_parquet(tmp_path / "history.parquet")
+    where = {"by": "Unit", "scheduler": client}
+    fb.fit_fleet(tmp_path / "history.parquet", tmp_path / "m", **where)
+    outputs = {"rows": tmp_path / "r", "events": tmp_path / "e.csv"}
+    assert not fb.detect_fleet(tmp_path / "m", tmp_path / "all.parquet", **outputs, **where).failed
+    assert {path.name for path in tmp_path.iterdir()} == {"all.parquet", "history.parquet", "m", "r", "e.csv"}
+    assert len(files(tmp_path / "m")) == len(files(tmp_path / "r")) == 5
+    assert "\n'=1+1," in (tmp_path / "e.csv").read_text()
+
+
+def test_a_subfolder_holds_runs_and_one_model_may_serve_all(client, tmp_path):
+    (tmp_path / "logs/rig").mkdir(parents=True)
+    runs = [tmp_path / f"logs/rig/{day}.csv" for day in (1, 2)]
+    for seed, path in enumerate(runs):
+        tank_log(1000, "p2*0.5@950", seed=seed).write_csv(path)
+    fb.fit_fleet(tmp_path / "logs", tmp_path / "m", plant=TANKS, label="fault", scheduler=client)
+    fleet = fb.detect_fleet(tmp_path / "m/rig.fb", tmp_path / "logs", scheduler=client)
+    assert fleet.events.drop("asset").equals(fb.fit(runs, plant=TANKS, label="fault").detect(runs).events)
+
+
+def test_assets_with_different_clocks_share_the_table():
+    starts = {"a": [5.0], "b": [datetime(2024, 1, 1)]}
+    frames = {name: pl.DataFrame({"start": start, "end": start}) for name, start in starts.items()}
+    table = Fleet({name: Outcome(statuses=Counter(), events=frame) for name, frame in frames.items()}).events
+    assert [start[:10] for start in table["start"]] == ["5.0", "2024-01-01"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("detect models later -o later", "among the logs"),
+        ("detect models later --events later/007.csv", "among the logs"),
+        ("detect models later -o rows --events rows/007.csv", "another output"),
+        ("detect models later history", "one folder"),
+        ("detect absent later", "Cannot read"),
+        ("detect models later/007.csv --by Unit", "as Parquet"),
+        ("fit history -o pump.fb", "history/*"),
+        ("fit history -o models --method nothing", "None of the 4 assets could be done. pump-3: There is no method"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(data, client, monkeypatch, arguments, message):
+    monkeypatch.chdir(data)
+    before = {path: path.is_file() and path.read_bytes() for path in data.rglob("*")}
+    ran = run(*arguments.split(), "--scheduler", client.scheduler.address)
+    assert (ran.code, message in ran.err) == (2, True), ran.err
+    assert {path: path.is_file() and path.read_bytes() for path in data.rglob("*")} == before
+
+
+def test_a_missing_extra_names_the_install_command(data):
+    with mock.patch.dict(sys.modules, distributed=None):
+        assert "pip install 'faultbound[fleet]'" in run("detect", data / "models", data / "later").err
+
+
+def detect_with_a_death(data, client, rows, once):
+    """The worker that takes pump-2 is killed: the first time, or every time."""
+
+    class Saboteur(distributed.WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            import psutil
+
+            has_begun = finish == "executing" and "pump-2" in repr(self.worker.state.tasks[key].run_spec.args)
+            if has_begun and not (once and (rows.parent / "died").exists()):
+                (rows.parent / "died").touch()
+                psutil.Process().kill()
+
+        def setup(self, worker):
+            self.worker = worker
+
+    client.register_plugin(Saboteur(), "saboteur")
+    try:
+        return fb.detect_fleet(data / "models", data / "later", rows=rows, scheduler=client)
+    finally:
+        client.wait_for_workers(2)
+        client.unregister_worker_plugin("saboteur")
+
+
+def test_a_killed_worker_changes_nothing(data, events, client, tmp_path):
+    fleet = detect_with_a_death(data, client, tmp_path / "rows", once=True)
+    assert (tmp_path / "died").exists()
+    assert fleet.events.equals(events)
+    assert files(tmp_path / "rows") == files(data / "rows")
+
+
+def test_an_asset_that_kills_every_worker_fails_alone(data, events, client, tmp_path):
+    with mock.patch.object(client.cluster.scheduler, "allowed_failures", 0):
+        fleet = detect_with_a_death(data, client, tmp_path / "rows", once=False)
+    assert list(fleet.failed) == ["pump-2"]
+    assert fleet.events.equals(events.filter(pl.col("asset") != "pump-2"))
