@@ -5,7 +5,6 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,11 +68,9 @@ def watch(
         opcua=opcua, opcua_files=(opcua_server_cert, opcua_cert, opcua_key), allow_plain_password=allow_plain_password,
         tags=tags, maps=maps or (), hold=hold or (), wait=wait_seconds, period=period_seconds,
     )  # fmt: skip
-    if isinstance(sys.stdout, io.TextIOWrapper):  # JSON is UTF-8, whatever the console's encoding
-        sys.stdout.reconfigure(encoding="utf-8")
-    tally, write = Tally(tell), partial(print, end="", flush=True)
+    tally = Tally(tell)
     with ExitStack() as stack:
-        running = open_watch(read_model(model), plan, sys.stdin.buffer, write, tally, stack)
+        running = open_watch(read_model(model), plan, sys.stdin.buffer, _write, tally, stack)
         _stop_on_signals(running.stop, stack)
         if sys.stdin.isatty() and not (topic or plan.is_by_tag):
             tell("Reading CSV or JSON lines from standard input. Ctrl-C stops.")
@@ -81,6 +78,17 @@ def watch(
     if tally.skipped["malformed"] == tally.skipped.total() > tally.judged == 0 and not running.is_stopping:
         raise InputError(f"No row could be read. {tally}")
     tell(str(tally) + " An event is still open." * running.judge.stream.in_event)
+
+
+def _write(lines: str) -> None:
+    """As UTF-8, whatever the console's encoding. An unbuffered stream may take only a part at a time."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        print(lines, end="", flush=True)
+        return
+    rest = memoryview(lines.encode())
+    while rest:
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.buffer.flush()
 
 
 def _stop_on_signals(stop: Callable[[], None], stack: ExitStack) -> None:

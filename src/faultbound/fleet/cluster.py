@@ -32,7 +32,7 @@ def prepared(job: Job, scheduler: Any, workers: int | None) -> Iterator[tuple[An
     with ExitStack() as stack:
         if scheduler is None:
             assets = job.prepare()
-            cluster = stack.enter_context(_local_cluster(min(workers or CPU_COUNT, len(assets))))
+            cluster = _local_cluster(min(workers or CPU_COUNT, len(assets)), stack)
             yield stack.enter_context(Client(cluster, set_as_default=False)), assets
             return
         try:
@@ -84,26 +84,32 @@ def _batches(assets: Sequence[Asset], workers: int) -> Iterator[list[Asset]]:
             batch, cells = [], 0
 
 
-@contextmanager
-def _local_cluster(workers: int) -> Iterator[Any]:
+def _local_cluster(workers: int, stack: ExitStack) -> Any:
     """On loopback, with keys of its own: a Dask port runs whatever it is sent, by any user of the machine."""
-    environment = dict(os.environ)
+    stack.callback(_restore_environment, dict(os.environ))
+    stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
     try:
-        with (
-            dask.config.set(_LOCAL_SETTINGS),
-            LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                security=True,
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-                memory_limit=None,
-                silence_logs=logging.CRITICAL,
-                env=_LOCAL_ENVIRONMENT,
-            ) as cluster,
-        ):
-            yield cluster
-    finally:  # Dask leaves its workers' settings in the caller's environment
-        os.environ.clear()
-        os.environ.update(environment)
+        cluster = LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            security=True,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+            memory_limit=None,
+            silence_logs=logging.CRITICAL,
+            env=_LOCAL_ENVIRONMENT,
+        )
+    except RuntimeError as error:
+        raise InputError(
+            f"The workers did not start ({error}). They import the script that starts them, "
+            'so keep its work under `if __name__ == "__main__":`.'
+        ) from None
+    return stack.enter_context(cluster)
+
+
+def _restore_environment(before: dict[str, str]) -> None:
+    """Dask leaves its workers' settings in the caller's environment."""
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)
