@@ -1,0 +1,168 @@
+"""`method="psvc"`, for healthy or labelled history."""
+
+import copy
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from faultbound.base.arrays import Flags, Floats, Ints, Singles
+from faultbound.base.errors import InputError
+from faultbound.base.schemas import Strict
+from faultbound.logs.history import History
+from faultbound.logs.labels import HEALTHY
+from faultbound.methods.method import Method
+from faultbound.methods.psvc.faults import examples_of, faulty_rows, spread_out, taught_to
+from faultbound.methods.psvc.machine import outputs
+from faultbound.methods.psvc.negatives import RULES, Rule, generated_outliers, outskirts, train_subspace
+from faultbound.methods.psvc.scoring import VIEWS, Parameters, Subspace, Workspace, score_steps, workspace_for
+from faultbound.methods.psvc.sigmoid import fit_sigmoid
+from faultbound.methods.psvc.sizing import Sized, least_volume
+from faultbound.methods.psvc.subspaces import Components, model_size, principal_components
+
+# The components are learned from at most so many rows, and the machines, whose cost grows faster, from fewer.
+_MOST_ROWS = 50_000
+_MOST_POINTS = 1500
+_PICTURED_POINTS = 300
+_RELIABILITY_BINS = 20
+# With fewer rows for each signal, the weakest components are chance, and new rows lie far outside the old ones.
+_LEAST_ROWS_PER_SIGNAL = 2
+# Held-out outputs are read back from probabilities, which lose their digits beyond this.
+_LARGEST_OUTPUT = 30.0
+# The paper's rule comes first. Generated outliers also fence off the space between modes.
+_AUTO_RULES: tuple[Rule, ...] = ("neighbours", "generated")
+
+
+class PsvcOptions(Strict):
+    """`components` is the size of the model subspace, or below 1 its share of the variance. `negatives` is the
+    rule that makes the negative class, and `negative_share` its size over that of the history."""
+
+    components: float | None = Field(default=None, gt=0, le=1e6)
+    negatives: Literal["auto", "neighbours", "k-means", "likelihood", "generated"] = "auto"
+    negative_share: float | None = Field(default=None, gt=0, le=0.5)
+
+    @model_validator(mode="after")
+    def _whole_or_a_share(self) -> Self:
+        if self.components and self.components > 1 and not self.components.is_integer():
+            raise ValueError("components must be a whole number, or a share of the variance such as 0.9")
+        return self
+
+
+class Psvc(Method[Parameters]):
+    """Sotiris and Pecht, Anomaly detection through Probabilistic Support Vector Machine Classification, Part I.
+
+    Each subspace s has an SVM with output Dₛ, and a probability of health pₛ = 1 / (1 + exp(aₛDₛ + bₛ)). The
+    subspaces are uncorrelated, so the joint probability is taken as p = p_model p_residual. The score is the
+    log-odds against health, log((1 − p) / p), which keeps rising where p has run out of digits.
+    """
+
+    Parameters = Parameters
+    Options = PsvcOptions
+    score = score_steps
+    details = ("health_model", "health_residual", "health")
+    views = VIEWS
+    lead_in = 0
+
+    whole: Components
+    parts: tuple[slice, slice]
+    sized: list[Sized]
+
+    def tuned(self, history: History) -> Self:
+        rows, signals = history.healthy_rows(_MOST_ROWS), len(self.setting.signals)
+        self._check_shape(len(rows), signals)
+        tuned = copy.copy(self)
+        tuned.whole = principal_components(rows)
+        size = model_size(tuned.whole.variances, self.options.components)
+        tuned.parts = slice(size), slice(size, signals)
+        rules = _AUTO_RULES if self.options.negatives == "auto" else (self.options.negatives,)
+        _, points = _healthy_points(tuned.whole, history)
+        share, seed = self.options.negative_share, self.setting.seed
+        tuned.sized = [least_volume(points[:, part], rules, share, seed) for part in tuned.parts]
+        return tuned
+
+    def _check_shape(self, rows: int, signals: int) -> None:
+        if signals < 2:
+            raise InputError(
+                f"Method 'psvc' splits the signals into two subspaces, and the history has only one signal, "
+                f"{self.setting.signals[0].name!r}. Use method 'auto'."
+            )
+        if rows < _LEAST_ROWS_PER_SIGNAL * signals:
+            raise InputError(
+                f"The history has {signals:,} signals and only {rows:,} healthy rows, too few to find their principal "
+                f"components. Give at least {_LEAST_ROWS_PER_SIGNAL * signals:,} rows, ignore some signals, or use "
+                "method 'auto'."
+            )
+        if (self.options.components or 0) >= signals:
+            raise InputError(
+                f"components={self.options.components:g} leaves no residual subspace for {signals} signals. "
+                f"Give at most {signals - 1}."
+            )
+
+    def train(self, history: History) -> Parameters:
+        components = principal_components(history.healthy_rows(_MOST_ROWS), self.whole)
+        _, healthy = _healthy_points(components, history)
+        known = faulty_rows(history)
+        faulty = components.points(history.values[known])
+        subspaces = []
+        for part, (recipe, trials), taught in zip(self.parts, self.sized, taught_to(healthy, faulty, self.parts), strict=True):
+            trained = train_subspace(recipe, healthy[:, part], faulty[taught, part], self.setting.seed)
+            pictured, rule = map(_pictured, (trained.positives, trained.negatives)), RULES.index(recipe.rule)
+            subspaces.append(
+                Subspace(*pictured, trained.machine, np.array([1.0, 0.0]), rule, recipe.share, trials, np.empty((0, 2)))
+            )
+        return Parameters(components, *subspaces, *examples_of(faulty, history.labels[known], self.setting.seed))
+
+    def adjusted(self, parameters: list[Parameters], details: Floats, history: History) -> list[Parameters]:
+        """Fit each sigmoid to the outputs that rows got from the machines that never saw them."""
+        with np.errstate(divide="ignore"):
+            held_out = np.clip(np.log1p(-details) - np.log(details), -_LARGEST_OUTPUT, _LARGEST_OUTPUT)
+        rows, healthy = _healthy_points(self.whole, history)
+        known, seed = faulty_rows(history), self.setting.seed
+        taught = taught_to(healthy, self.whole.points(history.values[known]), self.parts)
+        fitted = []
+        for s, (part, (recipe, _)) in enumerate(zip(self.parts, self.sized, strict=True)):
+            values, further = held_out[rows, s], held_out[known[taught[s]], s]
+            if recipe.rule == "generated":
+                negative = np.zeros(len(rows), np.bool_)
+                fresh = generated_outliers(recipe, healthy[:, part], seed + 1)
+                final = (parameters[-1].model, parameters[-1].residual)[s]
+                further = np.r_[further, outputs(final.machine, fresh)]
+            else:
+                negative = outskirts(recipe, healthy[:, part], seed)
+            fitted.append(_calibration(np.r_[values, further], np.r_[negative, np.ones(len(further), np.bool_)]))
+        return [
+            p._replace(model=p.model._replace(**fitted[0]), residual=p.residual._replace(**fitted[1])) for p in parameters
+        ]
+
+    def findings(self, parameters: Parameters, limit: float) -> list[str]:
+        variances, size = parameters.components.variances, parameters.model.positives.shape[1]
+        made = (
+            f"{name} {RULES[subspace.rule]}, {subspace.share:.0%} of the rows"
+            for name, subspace in zip(VIEWS, (parameters.model, parameters.residual), strict=False)
+        )
+        return [
+            f"The model subspace has {size} of {len(variances)} components, with "
+            f"{variances[:size].sum() / variances.sum():.0%} of the variance.",
+            f"Artificial negatives: {'; '.join(made)}.",
+            f"A row is in alarm when its joint health is below {np.exp(-np.logaddexp(0, limit)):.2g}.",
+        ]
+
+    def workspace(self, parameters: Parameters) -> Workspace:
+        return workspace_for(parameters)
+
+
+def _healthy_points(components: Components, history: History) -> tuple[Ints, Floats]:
+    """Some healthy rows' places, and their points."""
+    rows = spread_out(np.flatnonzero(history.mask() & (history.labels == HEALTHY)), _MOST_POINTS)
+    return rows, components.points(history.values[rows])
+
+
+def _pictured(points: Floats) -> Singles:
+    return np.clip(points[spread_out(np.arange(len(points)), _PICTURED_POINTS)], -1e30, 1e30).astype(np.float32)
+
+
+def _calibration(values: Floats, negative: Flags) -> dict[str, Any]:
+    values, negative = values[~np.isnan(values)], negative[~np.isnan(values)]
+    bins = np.array_split(np.argsort(values), min(_RELIABILITY_BINS, len(values)))
+    reliability = np.array([(np.median(values[rows]), 1 - negative[rows].mean()) for rows in bins])
+    return {"sigmoid": fit_sigmoid(values, negative), "reliability": reliability}
