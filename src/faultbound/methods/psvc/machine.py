@@ -15,12 +15,16 @@ from faultbound.base.compiling import kernel, leaf
 from faultbound.methods.psvc.reducing import reduced
 from faultbound.sets.radial import LANES, Radial, radial_value
 
-_PENALTY = 10.0
+# C times the number of points, so that a machine trained on part of the history is as smooth as the final one.
+_TOTAL_PENALTY = 8000.0
 # The ball holds this share of the healthy points, so that a few wild ones cannot widen it.
 _WITHIN_BALL = 0.995
 # Outside the ball, the output rises by the margin's width over the distance from the median point to the ball,
 # or over this many deviations if that is more.
 _MARGIN, _LEAST_DEPTH = 2.0, 0.5
+
+# A machine is gauged on these quantiles of its healthy outputs, taken to be at least so far apart.
+_GAUGE_QUANTILES, _LEAST_GAUGE = (0.5, 0.99), 0.5
 
 
 class Machine(NamedTuple):
@@ -41,9 +45,23 @@ def train_machine(positives: Floats, negatives: Floats, gamma: float, radius: fl
     from sklearn.svm import SVC
 
     points = pulled_in(np.vstack([positives, negatives]), radius)
-    svm = SVC(C=_PENALTY, gamma=gamma, tol=0.01).fit(points, np.arange(len(points)) >= len(positives))
+    svm = SVC(C=_TOTAL_PENALTY / len(points), gamma=gamma, tol=0.01).fit(
+        points, np.arange(len(points)) >= len(positives)
+    )
     depth = max(radius - float(np.median(np.linalg.norm(positives, axis=1))), _LEAST_DEPTH)
     return Machine(reduced(svm, points), radius, _MARGIN / depth)
+
+
+def gauged(machine: Machine, healthy: Floats) -> Machine:
+    """Shift and scale the output so that the median healthy point gives −1, and all but 1% give less than 0.
+
+    An SVM's scale turns on a few points. The sigmoid and the limit come from the folds' machines, and fit the
+    final one only if all have the same scale.
+    """
+    median, high = np.quantile(outputs(machine, healthy), _GAUGE_QUANTILES)
+    radial, scale = machine.radial, float(max(high - median, _LEAST_GAUGE))
+    radial = radial._replace(weights=radial.weights / np.float32(scale), bias=float((radial.bias - high) / scale))
+    return Machine(radial, machine.radius, machine.slope / min(scale, _MARGIN))
 
 
 @leaf

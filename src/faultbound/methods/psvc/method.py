@@ -1,7 +1,7 @@
 """`method="psvc"`, for healthy or labelled history."""
 
 import copy
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -13,8 +13,8 @@ from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY
 from faultbound.methods.method import Method
 from faultbound.methods.psvc.faults import examples_of, faulty_rows, spread_out, taught_to
-from faultbound.methods.psvc.machine import outputs
-from faultbound.methods.psvc.negatives import RULES, Rule, generated_outliers, outskirts, train_subspace
+from faultbound.methods.psvc.machine import gauged, outputs
+from faultbound.methods.psvc.negatives import Rule, generated_outliers, outskirts, train_subspace
 from faultbound.methods.psvc.scoring import VIEWS, Parameters, Subspace, Workspace, score_steps, workspace_for
 from faultbound.methods.psvc.sigmoid import fit_sigmoid
 from faultbound.methods.psvc.sizing import Sized, least_volume
@@ -23,14 +23,13 @@ from faultbound.methods.psvc.subspaces import Components, model_size, principal_
 # The components are learned from at most so many rows, and the machines, whose cost grows faster, from fewer.
 _MOST_ROWS = 50_000
 _MOST_POINTS = 1500
+_GAUGE_POINTS = 10_000
 _PICTURED_POINTS = 300
 _RELIABILITY_BINS = 20
 # With fewer rows for each signal, the weakest components are chance, and new rows lie far outside the old ones.
 _LEAST_ROWS_PER_SIGNAL = 2
 # Held-out outputs are read back from probabilities, which lose their digits beyond this.
 _LARGEST_OUTPUT = 30.0
-# The paper's rule comes first. Generated outliers also fence off the space between modes.
-_AUTO_RULES: tuple[Rule, ...] = ("neighbours", "generated")
 
 
 class PsvcOptions(Strict):
@@ -38,7 +37,7 @@ class PsvcOptions(Strict):
     rule that makes the negative class, and `negative_share` its size over that of the history."""
 
     components: float | None = Field(default=None, gt=0, le=1e6)
-    negatives: Literal["auto", "neighbours", "k-means", "likelihood", "generated"] = "auto"
+    negatives: Rule = "generated"
     negative_share: float | None = Field(default=None, gt=0, le=0.5)
 
     @model_validator(mode="after")
@@ -74,10 +73,9 @@ class Psvc(Method[Parameters]):
         tuned.whole = principal_components(rows)
         size = model_size(tuned.whole.variances, self.options.components)
         tuned.parts = slice(size), slice(size, signals)
-        rules = _AUTO_RULES if self.options.negatives == "auto" else (self.options.negatives,)
         _, points = _healthy_points(tuned.whole, history)
-        share, seed = self.options.negative_share, self.setting.seed
-        tuned.sized = [least_volume(points[:, part], rules, share, seed) for part in tuned.parts]
+        rule, share = self.options.negatives, self.options.negative_share
+        tuned.sized = least_volume([points[:, part] for part in tuned.parts], rule, share, self.setting.seed)
         return tuned
 
     def _check_shape(self, rows: int, signals: int) -> None:
@@ -99,17 +97,20 @@ class Psvc(Method[Parameters]):
             )
 
     def train(self, history: History) -> Parameters:
-        components = principal_components(history.healthy_rows(_MOST_ROWS), self.whole)
+        rows = history.healthy_rows(_MOST_ROWS)
+        components = principal_components(rows, self.whole)
+        usual = components.points(rows[spread_out(np.arange(len(rows)), _GAUGE_POINTS)])
         _, healthy = _healthy_points(components, history)
         known = faulty_rows(history)
         faulty = components.points(history.values[known])
         subspaces = []
-        for part, (recipe, trials), taught in zip(self.parts, self.sized, taught_to(healthy, faulty, self.parts), strict=True):
+        for part, (recipe, trials), taught in zip(
+            self.parts, self.sized, taught_to(healthy, faulty, self.parts), strict=True
+        ):
             trained = train_subspace(recipe, healthy[:, part], faulty[taught, part], self.setting.seed)
-            pictured, rule = map(_pictured, (trained.positives, trained.negatives)), RULES.index(recipe.rule)
-            subspaces.append(
-                Subspace(*pictured, trained.machine, np.array([1.0, 0.0]), rule, recipe.share, trials, np.empty((0, 2)))
-            )
+            pictured = _pictured(trained.positives), _pictured(trained.negatives)
+            machine = gauged(trained.machine, usual[:, part])
+            subspaces.append(Subspace(*pictured, machine, np.array([1.0, 0.0]), recipe.share, trials, np.empty((0, 2))))
         return Parameters(components, *subspaces, *examples_of(faulty, history.labels[known], self.setting.seed))
 
     def adjusted(self, parameters: list[Parameters], details: Floats, history: History) -> list[Parameters]:
@@ -131,19 +132,20 @@ class Psvc(Method[Parameters]):
                 negative = outskirts(recipe, healthy[:, part], seed)
             fitted.append(_calibration(np.r_[values, further], np.r_[negative, np.ones(len(further), np.bool_)]))
         return [
-            p._replace(model=p.model._replace(**fitted[0]), residual=p.residual._replace(**fitted[1])) for p in parameters
+            p._replace(model=p.model._replace(**fitted[0]), residual=p.residual._replace(**fitted[1]))
+            for p in parameters
         ]
 
     def findings(self, parameters: Parameters, limit: float) -> list[str]:
         variances, size = parameters.components.variances, parameters.model.positives.shape[1]
         made = (
-            f"{name} {RULES[subspace.rule]}, {subspace.share:.0%} of the rows"
+            f"{subspace.share:.0%} of the rows in the {name} subspace"
             for name, subspace in zip(VIEWS, (parameters.model, parameters.residual), strict=False)
         )
         return [
             f"The model subspace has {size} of {len(variances)} components, with "
             f"{variances[:size].sum() / variances.sum():.0%} of the variance.",
-            f"Artificial negatives: {'; '.join(made)}.",
+            f"Artificial negatives ({self.options.negatives}): {' and '.join(made)}.",
             f"A row is in alarm when its joint health is below {np.exp(-np.logaddexp(0, limit)):.2g}.",
         ]
 

@@ -1,7 +1,7 @@
 """Make the negative class from healthy points: by giving up their outskirts, or by generating outliers."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from faultbound.methods.psvc.machine import Machine, ball_radius, outputs, pulle
 from faultbound.sets.outliers import Draw, Stopping, along_rays, tighten
 
 Rule: TypeAlias = Literal["neighbours", "k-means", "likelihood", "generated"]
-RULES: tuple[Rule, ...] = get_args(Rule)
 
 _NEIGHBOURS = 10
 _CLUSTERS = 8

@@ -6,9 +6,9 @@ import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.sets.radial import LANES, Radial, radial_of, radial_of_svm
-import os
+
 # Blocks of centres are added until the error is this share of the outputs' deviation.
-_TOLERANCE = float(os.environ.get("TOL", 0.1))
+_TOLERANCE = 0.2
 _MOST_BLOCKS = 4
 _MOST_CANDIDATES = 400
 # Keeps the weights small enough for their sum to survive single precision.

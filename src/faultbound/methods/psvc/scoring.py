@@ -25,9 +25,8 @@ class Subspace(NamedTuple):
     negatives: Annotated[Singles, "negatives dimensions"]
     machine: Machine
     sigmoid: Annotated[Floats, "2"]  # a and b
-    rule: Annotated[int, "<4"]  # an index of negatives.RULES
-    share: float
-    trials: Annotated[Floats, "trials 2"]  # the shares that were tried, and their volumes
+    share: float  # the size of the artificial negative class
+    trials: Annotated[Floats, "trials 2"]  # the shares that were tried, and their volumes over the chosen one's
     reliability: Annotated[Floats, "bins 2"]  # held-out outputs, and the share of positives around each
 
 
