@@ -15,7 +15,7 @@ from faultbound.methods.method import Method
 from faultbound.methods.psvc.faults import examples_of, faulty_rows, spread_out, taught_to
 from faultbound.methods.psvc.machine import gauged, outputs
 from faultbound.methods.psvc.negatives import Rule, generated_outliers, outskirts, train_subspace
-from faultbound.methods.psvc.scoring import VIEWS, Parameters, Subspace, Workspace, score_steps, workspace_for
+from faultbound.methods.psvc.scoring import VIEWS, Health, Subspace, Workspace, score_steps, workspace_for
 from faultbound.methods.psvc.sigmoid import fit_sigmoid
 from faultbound.methods.psvc.sizing import Sized, least_volume
 from faultbound.methods.psvc.subspaces import Components, model_size, principal_components
@@ -47,7 +47,7 @@ class PsvcOptions(Strict):
         return self
 
 
-class Psvc(Method[Parameters]):
+class Psvc(Method[Health]):
     """Sotiris and Pecht, Anomaly detection through Probabilistic Support Vector Machine Classification, Part I.
 
     Each subspace s has an SVM with output Dₛ, and a probability of health pₛ = 1 / (1 + exp(aₛDₛ + bₛ)). The
@@ -55,7 +55,7 @@ class Psvc(Method[Parameters]):
     log-odds against health, log((1 − p) / p), which keeps rising where p has run out of digits.
     """
 
-    Parameters = Parameters
+    Parameters = Health
     Options = PsvcOptions
     score = score_steps
     details = ("health_model", "health_residual", "health")
@@ -96,7 +96,7 @@ class Psvc(Method[Parameters]):
                 f"Give at most {signals - 1}."
             )
 
-    def train(self, history: History) -> Parameters:
+    def train(self, history: History) -> Health:
         rows = history.healthy_rows(_MOST_ROWS)
         components = principal_components(rows, self.whole)
         usual = components.points(rows[spread_out(np.arange(len(rows)), _GAUGE_POINTS)])
@@ -111,9 +111,10 @@ class Psvc(Method[Parameters]):
             pictured = _pictured(trained.positives), _pictured(trained.negatives)
             machine = gauged(trained.machine, usual[:, part])
             subspaces.append(Subspace(*pictured, machine, np.array([1.0, 0.0]), recipe.share, trials, np.empty((0, 2))))
-        return Parameters(components, *subspaces, *examples_of(faulty, history.labels[known], self.setting.seed))
+        model, residual = subspaces
+        return Health(components, model, residual, *examples_of(faulty, history.labels[known], self.setting.seed))
 
-    def adjusted(self, parameters: list[Parameters], details: Floats, history: History) -> list[Parameters]:
+    def adjusted(self, parameters: list[Health], details: Floats, history: History) -> list[Health]:
         """Fit each sigmoid to the outputs that rows got from the machines that never saw them."""
         with np.errstate(divide="ignore"):
             held_out = np.clip(np.log1p(-details) - np.log(details), -_LARGEST_OUTPUT, _LARGEST_OUTPUT)
@@ -136,7 +137,7 @@ class Psvc(Method[Parameters]):
             for p in parameters
         ]
 
-    def findings(self, parameters: Parameters, limit: float) -> list[str]:
+    def findings(self, parameters: Health, limit: float) -> list[str]:
         variances, size = parameters.components.variances, parameters.model.positives.shape[1]
         made = (
             f"{subspace.share:.0%} of the rows in the {name} subspace"
@@ -149,7 +150,7 @@ class Psvc(Method[Parameters]):
             f"A row is in alarm when its joint health is below {np.exp(-np.logaddexp(0, limit)):.2g}.",
         ]
 
-    def workspace(self, parameters: Parameters) -> Workspace:
+    def workspace(self, parameters: Health) -> Workspace:
         return workspace_for(parameters)
 
 

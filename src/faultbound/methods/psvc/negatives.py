@@ -7,7 +7,7 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats
 from faultbound.methods.psvc.machine import Machine, ball_radius, outputs, pulled_in, train_machine
-from faultbound.sets.outliers import Draw, Stopping, along_rays, tighten
+from faultbound.sets.outliers import Draw, Stopping, along_rays, ball_around, tighten
 
 Rule: TypeAlias = Literal["neighbours", "k-means", "likelihood", "generated"]
 
@@ -86,10 +86,17 @@ def generated_outliers(recipe: Recipe, healthy: Floats, seed: int) -> Floats:
     healthy = pulled_in(healthy, radius)
     inliers, gamma = healthy[~held], recipe.sharpness / dimensions
     farthest = neighbour_distances(healthy[held], inliers).max()
-    propose = along_rays(radius * np.eye(1, dimensions), _REACH, np.random.default_rng(seed))
+    rays = along_rays(radius * np.eye(1, dimensions), _REACH, np.random.default_rng(seed))
+
+    in_ball = ball_around(healthy, slack=1.0)
+
+    def propose(wanted: int) -> Floats:
+        """In opposite pairs, so that chance does not push the boundary off centre."""
+        points = rays((wanted + 1) // 2)
+        return np.hstack([points, -points]).reshape(-1, dimensions)[:wanted]
 
     def first(points: Floats) -> Flags:
-        return (neighbour_distances(points, inliers) <= farthest) & (np.linalg.norm(points, axis=1) <= radius * 1.001)
+        return np.asarray((neighbour_distances(points, inliers) <= farthest) & in_ball(points))
 
     def train(draw: Draw) -> _Inside:
         return _Inside(train_machine(inliers, draw(count), gamma, _REACH * radius))

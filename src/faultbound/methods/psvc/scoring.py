@@ -30,7 +30,7 @@ class Subspace(NamedTuple):
     reliability: Annotated[Floats, "bins 2"]  # held-out outputs, and the share of positives around each
 
 
-class Parameters(NamedTuple):
+class Health(NamedTuple):
     components: Components
     model: Subspace
     residual: Subspace
@@ -51,7 +51,7 @@ class Workspace(NamedTuple):
     scratch: Singles
 
 
-def workspace_for(parameters: Parameters) -> Workspace:
+def workspace_for(parameters: Health) -> Workspace:
     signals = len(parameters.components.mean)
     vectors = np.zeros(signals), np.zeros(signals), np.zeros(signals, np.float32), np.zeros(LANES, np.float32)
     return Workspace(imputer_for(signals), parameters.components.precision, *vectors)
@@ -59,7 +59,7 @@ def workspace_for(parameters: Parameters) -> Workspace:
 
 @kernel
 def score_steps(
-    parameters: Parameters, state: tuple[()], space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
+    parameters: Health, state: tuple[()], space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
 ) -> None:
     components, row, coordinates = parameters.components, space.row, space.coordinates
     signals, size = len(row), parameters.model.machine.radial.centres.shape[1]
@@ -135,7 +135,7 @@ def signature(coordinates: Floats) -> None:
 
 
 @leaf
-def _nearest_fault(parameters: Parameters, coordinates: Floats) -> int:
+def _nearest_fault(parameters: Health, coordinates: Floats) -> int:
     fault, least = -1, np.inf
     if len(parameters.examples):
         signature(coordinates)
