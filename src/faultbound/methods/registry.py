@@ -20,10 +20,12 @@ METHODS: dict[Way, dict[str, str]] = {
     "plant": {"auto": "innovations.method:Innovations", **_sets_in("per_step.method")},
     "history": {
         "auto": "dynamic.method:Dynamic",
+        "psvc": "psvc.method:Psvc",
         **_sets_in("bounded.method"),
     },
     "labelled": {
         "pareto": "pareto.method:Pareto",
+        "psvc": "psvc.method:Psvc",
     },
 }
 _NEEDS: dict[Way, str] = {

@@ -1,6 +1,7 @@
 """`method="psvc"`, for healthy or labelled history."""
 
 import copy
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from faultbound.methods.psvc.scoring import VIEWS, Health, Subspace, Workspace, 
 from faultbound.methods.psvc.sigmoid import fit_sigmoid
 from faultbound.methods.psvc.sizing import Sized, least_volume
 from faultbound.methods.psvc.subspaces import Components, model_size, principal_components
+from faultbound.sets.volume import monte_carlo_volume
 
 # The components are learned from at most so many rows, and the machines, whose cost grows faster, from fewer.
 _MOST_ROWS = 50_000
@@ -26,6 +28,8 @@ _MOST_POINTS = 1500
 _GAUGE_POINTS = 10_000
 _PICTURED_POINTS = 300
 _RELIABILITY_BINS = 20
+# The healthy set's volume is sought within so many radii of the machines' balls.
+_VOLUME_REACH, _VOLUME_POINTS = 3.0, 200_000
 # With fewer rows for each signal, the weakest components are chance, and new rows lie far outside the old ones.
 _LEAST_ROWS_PER_SIGNAL = 2
 # Held-out outputs are read back from probabilities, which lose their digits beyond this.
@@ -149,6 +153,19 @@ class Psvc(Method[Health]):
             f"Artificial negatives ({self.options.negatives}): {' and '.join(made)}.",
             f"A row is in alarm when its joint health is below {np.exp(-np.logaddexp(0, limit)):.2g}.",
         ]
+
+    def volume(self, parameters: Health, limit: float, history: History) -> float:
+        subspaces, size = (parameters.model, parameters.residual), parameters.model.positives.shape[1]
+
+        def contains(points: Floats) -> Flags:
+            parts = zip(subspaces, np.hsplit(points, [size]), strict=True)
+            odds = [np.polyval(subspace.sigmoid, outputs(subspace.machine, part)) for subspace, part in parts]
+            return np.asarray(np.logaddexp(0, odds).sum(axis=0) <= np.logaddexp(0, limit))
+
+        components = parameters.components
+        reach = np.full(len(components.mean), _VOLUME_REACH * max(part.machine.radius for part in subspaces))
+        whitened = monte_carlo_volume(contains, -reach, reach, tolerance=0.02, most_points=_VOLUME_POINTS, centred=True)
+        return math.prod([whitened.value, *(components.spread * np.sqrt(components.variances)).tolist()])
 
     def workspace(self, parameters: Health) -> Workspace:
         return workspace_for(parameters)
