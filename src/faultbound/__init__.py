@@ -8,6 +8,8 @@ from faultbound.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from faultbound import sets as sets
+    from faultbound.detector.comparison.comparing import compare as compare
+    from faultbound.detector.comparison.table import Comparison as Comparison
     from faultbound.detector.detector import Detector as Detector
     from faultbound.detector.detector import load as load
     from faultbound.detector.evaluation import Evaluation as Evaluation
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 # Public names load on first use, so that `faultbound --help` does not wait for the compiler.
 _HOMES = {
     "Check": "logs.checking",
+    "Comparison": "detector.comparison.table",
     "Detector": "detector.detector",
     "Evaluation": "detector.evaluation",
     "Fleet": "fleet.fleets",
@@ -38,6 +41,7 @@ _HOMES = {
     "Trend": "detector.outlook",
     "Verdict": "detector.monitor",
     "check": "logs.checking",
+    "compare": "detector.comparison.comparing",
     "detect_fleet": "fleet.fleets",
     "fit": "detector.fitting",
     "fit_fleet": "fleet.fleets",

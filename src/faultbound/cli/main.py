@@ -8,7 +8,7 @@ import typer
 from faultbound.base.errors import InputError
 from faultbound.base.progress import display
 from faultbound.base.version import __version__
-from faultbound.cli import check, demo, detect, evaluate, fit, info, pick, simulate, watch
+from faultbound.cli import check, compare, demo, detect, evaluate, fit, info, pick, simulate, watch
 from faultbound.cli.terminal import progress_bar, tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -18,6 +18,7 @@ for command in (
     fit.fit,
     detect.detect,
     evaluate.evaluate,
+    compare.compare,
     pick.pick,
     simulate.simulate,
     info.info,

@@ -67,15 +67,7 @@ def fit(
         seed: The same seed and data give the same detector.
         **method_options: The method's own options. An unknown one is an error.
     """
-    if data is None and (plant is None or label is not None):
-        raise InputError("Give a log to learn from" + ("." if plant else ", a plant's equations, or both."))
-    if healthy is not None and label is None:
-        raise InputError("healthy= (--healthy) names a label, so it needs label= (--label) too.")
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
-        raise InputError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
-    if not isinstance(plant, Definition | str | os.PathLike | None):
-        raise InputError(f"plant must be a path or a Plant, not a {type(plant).__name__}.")
-    equations = Plant.load(plant) if isinstance(plant, str | os.PathLike) else plant
+    equations = checked_plant(data, plant, label, healthy, seed)
     way: Way = "plant" if equations else "history" if label is None else "labelled"
     options = validated(method_class(way, method).Options, method_options, f"Method {method!r}", "option")
 
@@ -114,3 +106,18 @@ def fit(
     notes += learner.findings(parameters, limit)
     card = Card(job=job, limit=limit, promise=promise, delays=delays, notes=tuple(notes), validation=validation)
     return Detector(Model(card, parameters))
+
+
+def checked_plant(
+    data: Data, plant: Plant | PathLike | None, label: str | None, healthy: object, seed: int
+) -> Plant | None:
+    """The plant, if there is one, once the arguments are known to go together."""
+    if data is None and (plant is None or label is not None):
+        raise InputError("Give a log to learn from" + ("." if plant else ", a plant's equations, or both."))
+    if healthy is not None and label is None:
+        raise InputError("healthy= (--healthy) names a label, so it needs label= (--label) too.")
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
+        raise InputError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+    if not isinstance(plant, Definition | str | os.PathLike | None):
+        raise InputError(f"plant must be a path or a Plant, not a {type(plant).__name__}.")
+    return Plant.load(plant) if isinstance(plant, str | os.PathLike) else plant

@@ -1,0 +1,76 @@
+"""`faultbound compare`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from faultbound.base.errors import InputError
+from faultbound.base.writing import check_outputs, whole_file
+from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Resample, Seed, Sheet, Time, settings
+from faultbound.cli.terminal import show
+
+_METHOD = "A method to include; may be repeated, or a list with commas. By default, all that suit the data."
+_TEST = "A log to measure on. By default the later part of the logs is held out."
+_FAULT = "With a plant: a fault to simulate, such as p2*0.9@300. May be repeated."
+_SECONDS = "A method that would take longer to judge the rows is measured on a sample."
+
+
+def compare(
+    logs: Annotated[list[Path] | None, Argument(metavar="[LOG...]", help="History, each log a separate run.")] = None,
+    plant: Annotated[Path | None, Option(metavar="FILE", help="A plant file with the equations.")] = None,
+    label: Label = None,
+    healthy: Healthy = None,
+    method: Annotated[list[str] | None, Option("--method", "--methods", metavar="NAME", help=_METHOD)] = None,
+    option: Annotated[list[str] | None, Option(metavar="METHOD.NAME=VALUE", help="An option of one method.")] = None,
+    test: Annotated[list[Path] | None, Option(metavar="LOG", help=_TEST)] = None,
+    fault: Annotated[list[str] | None, Option("--fault", metavar="FAULT", help=_FAULT)] = None,
+    rows: Annotated[int, Option(help="The length of each simulated log.")] = 2000,
+    seconds: Annotated[float, Option(help=_SECONDS)] = 10.0,
+    far: Annotated[str, Option(metavar="RATE", help="False alarms: a share of rows, or events as 1/week.")] = "1%",
+    confidence: Annotated[float, Option(help="How sure each fit must be that the rate holds.")] = 0.9,
+    time: Time = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    day_first: DayFirst = None,
+    resample: Resample = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out.")] = None,
+    running: Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="CSV", help="Also write the table here.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON, with their intervals.")] = False,
+    seed: Seed = 0,
+) -> None:
+    """Fit every method on part of your data, and measure them on the rest."""
+    check_outputs([output], [*(logs or []), *(test or []), plant])
+    from faultbound.detector.comparison import comparing
+    from faultbound.logs.table import Reading
+    from faultbound.logs.writing import write_csv
+
+    options: dict[str, dict[str, Any]] = {}
+    for key, value in settings(option, "--option").items():
+        owner, dot, name = key.partition(".")
+        if not dot:
+            raise InputError(f"Say which method the option {key!r} is for, as in --option knn.k=2.")
+        options.setdefault(owner, {})[name] = value
+    comparison = comparing.compare(
+        logs or None,
+        plant=plant,
+        label=label,
+        healthy=healthy,
+        methods=[name.strip() for names in method or () for name in names.split(",")],
+        options=options,
+        test=test or None,
+        faults=fault or (),
+        rows=rows,
+        seconds=seconds,
+        far=far,
+        confidence=confidence,
+        ignore=ignore or (),
+        running=running,
+        reading=Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample),
+        seed=seed,
+    )
+    show(comparison.to_json() if as_json else comparison)
+    if output:
+        with whole_file(output) as file:
+            write_csv(comparison.frame(), file)
