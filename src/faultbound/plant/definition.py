@@ -16,6 +16,8 @@ from faultbound.expressions.tree import Call, Node, Text, names_in
 FORMAT = 1
 MOST_ENTRIES = 200
 MOST_CHARACTERS = 100_000
+# What a rough plant holds where its file gives no tolerance or no noise.
+ROUGH_TOLERANCE, UNSTATED_NOISE = "30%", 1e-30
 
 
 def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
@@ -165,6 +167,11 @@ class Definition(Strict):
             raise InputError(f"the terms {listed(error.args[1][1:])} are defined in a circle.") from None
 
     @property
+    def warm_up(self) -> int:
+        """The fewest rows whose outputs can fix all the states."""
+        return -(-len(self.states) // len(self.outputs))
+
+    @property
     def channels(self) -> list[tuple[str, Input | Output]]:
         """The inputs, then the outputs: the order of a plant's signals everywhere."""
         return [*self.inputs.items(), *self.outputs.items()]
@@ -172,6 +179,16 @@ class Definition(Strict):
     @property
     def columns(self) -> list[str]:
         return [channel.column or name for name, channel in self.channels]
+
+
+def with_rough_defaults(keys: dict[str, Any]) -> dict[str, Any]:
+    """Fill in what `identify` is there to find. Anything malformed is left for the usual checks."""
+    defaults = {"parameters": {"tolerance": ROUGH_TOLERANCE}, "outputs": {"noise": {"sd": UNSTATED_NOISE}}}
+    return keys | {
+        table: {name: default | entry if isinstance(entry, dict) else entry for name, entry in keys[table].items()}
+        for table, default in defaults.items()
+        if isinstance(keys.get(table), dict)
+    }
 
 
 def _quotes_text(node: Node) -> bool:

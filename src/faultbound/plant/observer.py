@@ -13,6 +13,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.base.compiling import is_finite, leaf
+from faultbound.plant.compiled import UNKNOWN_SPREAD
 from faultbound.plant.definition import Definition
 from faultbound.plant.secants import Linear, bend_count, counts, linear_form, linearise
 
@@ -22,6 +23,10 @@ _SENSOR_SHARE = 0.01
 _ABSURD = 100.0
 # A secant spans at least this share of its state, or it would drown in rounding.
 _LEAST_REACH = 1e-9
+# A state without a range starts so vague that a secant across it would leave all sense. It spans at most this share.
+_UNBOUNDED_REACH = 0.1
+# Noise can take an estimate this many reaches out of its range.
+_STRAYING = 3.0
 
 
 class Belief(NamedTuple):
@@ -92,13 +97,11 @@ def filter_row(observer: Observer, belief: Belief, steps: Floats, i: int) -> boo
             for k in range(m):
                 linear.values[n + k] = vectors[STATE, linear.equations.quantities[3 * n + p + u + k].twin]
         else:
-            reach = observer.spare[n]
-            for j in range(n):
-                variance = belief.covariance[j, j]
-                for k in range(p):
-                    variance += belief.error[k, j] ** 2
-                reach[j] = max(np.sqrt(3 * max(variance, 0.0)), _LEAST_REACH * abs(vectors[STATE, j]), 1e-100)
-            linearise(linear, vectors[STATE], reach, vectors[INPUTS], vectors[UNKNOWN], of_outputs == 1)
+            _set_reach(observer, belief)
+            for _ in range(2):
+                linearise(linear, vectors[STATE], observer.spare[n], vectors[INPUTS], vectors[UNKNOWN], of_outputs == 1)
+                if not _pulled_back(observer, belief, of_outputs == 1):
+                    break
             if not of_outputs:
                 _predict(observer, belief)
     total = 0.0
@@ -132,6 +135,39 @@ def follow(observer: Observer, belief: Belief, first: int, stop: int) -> None:
                 z[j] -= gains[k, j] * g
         for j in range(n):
             belief.error[cause, j] = z[j]
+
+
+@leaf
+def _set_reach(observer: Observer, belief: Belief) -> None:
+    """Each secant spans the uncertainty of its state, from noise and from the tolerances."""
+    n, p, _, _ = counts(observer.linear)
+    for j in range(n):
+        size, prior = abs(belief.vectors[STATE, j]), observer.linear.equations.quantities[j]
+        variance = belief.covariance[j, j]
+        for k in range(p):
+            variance += belief.error[k, j] ** 2
+        reach = max(np.sqrt(3 * max(variance, 0.0)), _LEAST_REACH * size, 1e-100)
+        if prior.low == -np.inf:
+            reach = min(reach, _UNBOUNDED_REACH * max(size, prior.spread / UNKNOWN_SPREAD))
+        observer.spare[n, j] = reach
+
+
+@leaf
+def _pulled_back(observer: Observer, belief: Belief, of_outputs: bool) -> bool:
+    """Where the equations fail, as at an empty tank's level of −0.1 mm, move the estimates into their ranges.
+
+    A measured state is moved only as far as its noise explains.
+    """
+    n, _, _, m = counts(observer.linear)
+    total, moved = 0.0, False
+    for i in range(n if of_outputs else 0, n + m if of_outputs else n):
+        total += observer.linear.values[i]
+    for j in range(0 if is_finite(total) else n):
+        x, span = belief.vectors[STATE, j], observer.linear.equations.quantities[j]
+        inside = min(max(x, span.low), span.high)
+        if inside != x and (span.twin < 0 or abs(inside - x) < _STRAYING * observer.spare[n, j]):
+            belief.vectors[STATE, j], moved = inside, True
+    return moved
 
 
 @leaf

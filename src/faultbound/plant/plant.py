@@ -2,43 +2,68 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.resources import as_file, files
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
-from pydantic import ValidationError
+from pydantic import PrivateAttr, ValidationError
 
 from faultbound.base.errors import InputError, suggestion
 from faultbound.base.schemas import explain
-from faultbound.base.writing import PathLike
+from faultbound.base.writing import PathLike, whole_file
+from faultbound.logs.labels import find_labels
 from faultbound.logs.sources import Data, open_tables
 from faultbound.logs.table import Reading
-from faultbound.plant.definition import Definition
+from faultbound.plant.definition import Definition, with_rough_defaults
+from faultbound.plant.history import healthy_history
 from faultbound.plant.simulation import simulate
 
+if TYPE_CHECKING:
+    from faultbound.plant.identification.report import Identification
+
 MOST_BYTES = 1_000_000
+# Other healthy runs reach a little further than those at hand.
+MARGIN = 1.25
 _EXAMPLES = ("three_tank", "van_der_pol")
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """Where a plant came from. Plants that say the same are equal, whatever their origins."""
+
+    text: str = field(default="", compare=False)
+    keys: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    identification: "Identification | None" = field(default=None, compare=False)
 
 
 class Plant(Definition):
     """A plant's equations. The keywords are the keys of a plant file, with dictionaries for its tables."""
 
+    _origin: _Origin = PrivateAttr(default_factory=_Origin)
+
     def __init__(self, /, **keys: Any) -> None:
         try:
             super().__init__(**keys)
         except ValidationError as error:
-            raise InputError(explain(error, Definition)) from None
+            message = explain(error, Definition)
+            if message.endswith((".tolerance' is missing. Add it.", ".noise' is missing. Add it.")):
+                message += " `faultbound identify` can find it from logs, as can Plant.load(path, rough=True).identify."
+            raise InputError(message) from None
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Read a plant file. No code in it is ever run."""
+    def load(cls, path: PathLike, *, rough: bool = False) -> Self:
+        """Read a plant file. No code in it is ever run. A `rough` one, for `identify`, may lack tolerances and noise."""
         try:
             with Path(path).open("rb") as file:
                 content = file.read(MOST_BYTES + 1)
             if len(content) > MOST_BYTES:
                 raise InputError(f"a plant file may have at most {MOST_BYTES:,} bytes.")
-            return cls(**tomllib.loads(content.decode("utf-8-sig")))
+            keys = tomllib.loads(text := content.decode("utf-8-sig"))
+            plant = cls(**(with_rough_defaults(keys) if rough else keys))
+            plant._origin = _Origin(text, plant.model_dump(mode="json", exclude_defaults=True))
+            return plant
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         except InputError as error:
@@ -55,6 +80,54 @@ class Plant(Definition):
             raise InputError(f"There is no example {name!r}. {suggestion(name, _EXAMPLES)}")
         with as_file(files("faultbound.plant") / "examples" / f"{name}.toml") as path:
             return cls.load(path)
+
+    def save(self, path: PathLike) -> None:
+        """Write a plant file, with the comments and layout of the one that this plant came from."""
+        from faultbound.plant.saving import toml_of
+
+        text = toml_of(self, self._origin.text, self._origin.keys)
+        with whole_file(path) as file:
+            file.write(text.encode())
+
+    def identify(
+        self,
+        data: Data,
+        *,
+        hold: str | Sequence[str] = (),
+        margin: float = MARGIN,
+        label: str | None = None,
+        healthy: object = None,
+        running: str | None = None,
+        time: str | None = None,
+        reading: Reading | None = None,
+    ) -> Self:
+        """A new plant, with the parameters, noise and tolerances that healthy logs show. See its `identification`.
+
+        Args:
+            data: A log, or a list of separate runs, in any form that `fit` takes.
+            hold: Parameters that keep their value and tolerance.
+            margin: A factor on the narrowest tolerances that cover the logs.
+            label: A column that marks faulty rows, which are left out. `healthy`, `running`, `time` and `reading`
+                are as in `fit`.
+        """
+        from faultbound.plant.identification.procedure import identify
+
+        if healthy is not None and label is None:
+            raise InputError("healthy= (--healthy) names a label, so it needs label= (--label) too.")
+        tables = open_tables(data, (reading or Reading()).updated(time=time), self.columns)
+        labels = None if label is None else find_labels(tables, label, healthy)
+        history, notes = healthy_history(self, tables, labels, running)
+        found, identification = identify(self, history, [hold] if isinstance(hold, str) else hold, margin, notes)
+        fitted = type(self)(**found.model_dump())
+        fitted._origin = _Origin(self._origin.text, self._origin.keys, identification)
+        return fitted
+
+    @property
+    def identification(self) -> "Identification":
+        """How well a plant from `identify` fits its logs, and what they left open."""
+        if self._origin.identification is None:
+            raise AttributeError("Only a plant that `identify` has returned has an identification.")
+        return self._origin.identification
 
     def simulate(
         self,

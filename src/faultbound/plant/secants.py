@@ -99,7 +99,7 @@ def linearise(linear: Linear, state: Floats, reach: Floats, inputs: Floats, unkn
         for lane in range(lanes):
             work[j, lane] = x
         # Equations often fail outside a state's range, so a secant that starts inside stays inside.
-        inside = span.low < x < span.high
+        inside = span.low <= x <= span.high
         for k in range(4):
             point = x + (1 + k // 2) * (1 - 2 * (k % 2)) * reach[j]
             work[j, 1 + 4 * j + k] = min(max(point, span.low), span.high) if inside else point

@@ -1,0 +1,50 @@
+"""`faultbound identify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from faultbound.base.writing import check_outputs
+from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, Resample, Sheet, Time
+from faultbound.cli.terminal import show, show_table, tell
+
+_PLANT = "A plant file with rough values. It may lack tolerances and noise."
+_MARGIN = "A factor on the narrowest tolerances that cover the logs (1.25)."
+
+
+def identify(
+    plant: Annotated[Path, Argument(metavar="PLANT", help=_PLANT)],
+    logs: Logs,
+    output: Annotated[Path, Option("--output", "-o", metavar="FITTED.toml", help="The plant file to write.")],
+    hold: Annotated[list[str] | None, Option(metavar="PARAMETER", help="Keep its value and tolerance.")] = None,
+    margin: Annotated[float | None, Option(metavar="FACTOR", help=_MARGIN)] = None,
+    label: Label = None,
+    healthy: Healthy = None,
+    running: Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")] = None,
+    time: Time = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    day_first: DayFirst = None,
+    resample: Resample = None,
+) -> None:
+    """Estimate a plant's parameters, noise and tolerances from healthy logs."""
+    check_outputs([output], [plant, *logs])
+    from faultbound.logs.table import Reading
+    from faultbound.plant.plant import MARGIN, Plant
+
+    reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)
+    fitted = Plant.load(plant, rough=True).identify(
+        logs,
+        hold=hold or (),
+        margin=MARGIN if margin is None else margin,
+        label=label,
+        healthy=healthy,
+        running=running,
+        reading=reading,
+    )
+    fitted.save(output)
+    for table in (fitted.identification.parameters, fitted.identification.outputs):
+        show_table(table, most=table.height)
+        show("")
+    tell(*fitted.identification.notes, f"Saved {output}.")

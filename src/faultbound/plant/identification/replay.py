@@ -1,0 +1,59 @@
+"""Run the observer over logs, and keep what it saw."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats
+from faultbound.base.compiling import kernel
+from faultbound.plant.definition import Definition
+from faultbound.plant.observer import STATE, Belief, Observer, age, filter_row, first_belief, observer_of
+from faultbound.plant.secants import counts
+
+_BLOCK_ROWS = 4096
+
+
+class Trace(NamedTuple):
+    """Zero wherever an output was not predicted: it is missing, the observer is young, or the equations failed."""
+
+    innovations: Floats  # (rows, m) e, in deviations
+    scales: Floats  # (rows, m) 1 / √S
+    effects: Floats  # (rows, m, p) g, for one tolerance of each parameter
+    states: Floats  # (rows, n) the estimates, NaN while there are none
+
+
+@kernel
+def _record(observer: Observer, belief: Belief, steps: Floats, trace: Trace, warm_up: int) -> None:
+    n, p, _, m = counts(observer.linear)
+    for i in range(len(steps)):
+        settled = filter_row(observer, belief, steps, i) and age(belief) > warm_up
+        for j in range(n):
+            trace.states[i, j] = belief.vectors[STATE, j] if settled else np.nan
+        for k in range(m if settled else 0):
+            trace.innovations[i, k], trace.scales[i, k] = observer.effects[0, k], observer.gains[k, n]
+            for j in range(p):
+                trace.effects[i, k, j] = observer.effects[1 + j, k]
+
+
+def blocks(plant: Definition, pieces: Iterable[Floats]) -> Iterator[Trace]:
+    """The observer starts afresh on each piece."""
+    n, p, m = len(plant.states), len(plant.parameters), len(plant.outputs)
+    observer = observer_of(plant)
+    for piece in pieces:
+        belief = first_belief(plant)
+        for first in range(0, len(piece), _BLOCK_ROWS):
+            steps = piece[first : first + _BLOCK_ROWS]
+            trace = Trace(*(np.zeros((len(steps), *shape)) for shape in [(m,), (m,), (m, p), (n,)]))
+            _record(observer, belief, steps, trace, plant.warm_up)
+            yield trace
+
+
+def replay(plant: Definition, pieces: Iterable[Floats]) -> Trace:
+    return Trace(*map(np.concatenate, zip(*blocks(plant, pieces), strict=True)))
+
+
+def windows(values: Floats, length: int) -> Floats:
+    """(windows, length, ...), the last one filled up with zeros."""
+    padded = np.pad(values, [(0, -len(values) % length), *[(0, 0)] * (values.ndim - 1)])
+    return padded.reshape(len(padded) // length, length, *values.shape[1:])
