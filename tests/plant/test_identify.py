@@ -88,7 +88,9 @@ def test_the_tanks_are_recovered_through_gaps_holes_spikes_and_labelled_faults(r
 def test_the_tolerances_cover_the_runs_and_little_more(rough_tanks):
     corners = [np.multiply(list(TRUTH.values()), scale) for scale in itertools.product([0.97, 1.03], repeat=3)]
     corners = [dict(zip(TRUTH, corner, strict=True)) for corner in corners]
-    fitted = rough_tanks.identify([tank_log(400, (), corner, seed) for seed, corner in enumerate(corners[:7])], margin=1.1)
+    fitted = rough_tanks.identify(
+        [tank_log(400, (), corner, seed) for seed, corner in enumerate(corners[:7])], margin=1.1
+    )
     assert values(fitted) == pytest.approx(TRUTH, rel=0.003)
     assert all(0.03 < parameter.margin / parameter.value < 0.035 for parameter in fitted.parameters.values())
     detector = fb.fit(plant=fitted)
@@ -141,7 +143,7 @@ def test_the_command_fills_in_a_draft_and_keeps_its_comments(files):
         (lambda log: log.head(30), [], "longer logs"),
         (lambda log: log.drop("force"), [], "no column 'force'"),
         (lambda log: log.with_columns(force=None), [], "'force'"),
-        (lambda log: log.with_columns(pl.col("time") * 2), [], "0.2"),
+        (lambda log: log.with_columns(pl.col("time") * 2), [], "200 ms"),
         (lambda log: log, ["--hold", "mas"], "Did you mean 'mass'"),
         (lambda log: log, ["--margin", "0.5"], "margin"),
     ],

@@ -8,7 +8,7 @@ import typer
 from faultbound.base.errors import InputError
 from faultbound.base.progress import display
 from faultbound.base.version import __version__
-from faultbound.cli import check, compare, demo, detect, evaluate, fit, info, pick, simulate, watch
+from faultbound.cli import check, compare, demo, detect, evaluate, fit, identify, info, pick, simulate, watch
 from faultbound.cli.terminal import progress_bar, tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -21,6 +21,7 @@ for command in (
     compare.compare,
     pick.pick,
     simulate.simulate,
+    identify.identify,
     info.info,
     watch.watch,
 ):

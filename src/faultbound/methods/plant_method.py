@@ -16,5 +16,4 @@ class PlantMethod(Method[P]):
 
     @property
     def warm_up(self) -> int:
-        """The fewest rows whose outputs can fix all the states."""
-        return -(-len(self.plant.states) // len(self.plant.outputs))
+        return self.plant.warm_up

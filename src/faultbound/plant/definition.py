@@ -183,7 +183,10 @@ class Definition(Strict):
 
 def with_rough_defaults(keys: dict[str, Any]) -> dict[str, Any]:
     """Fill in what `identify` is there to find. Anything malformed is left for the usual checks."""
-    defaults = {"parameters": {"tolerance": ROUGH_TOLERANCE}, "outputs": {"noise": {"sd": UNSTATED_NOISE}}}
+    defaults: dict[str, dict[str, Any]] = {
+        "parameters": {"tolerance": ROUGH_TOLERANCE},
+        "outputs": {"noise": {"sd": UNSTATED_NOISE}},
+    }
     return keys | {
         table: {name: default | entry if isinstance(entry, dict) else entry for name, entry in keys[table].items()}
         for table, default in defaults.items()

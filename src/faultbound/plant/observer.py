@@ -21,6 +21,8 @@ from faultbound.plant.secants import Linear, bend_count, counts, linear_form, li
 _SENSOR_SHARE = 0.01
 # A reading this many deviations off, and a whole range outside its range, is judged but not believed.
 _ABSURD = 100.0
+# Nor is a reading this many deviations off, until the next one bears it out.
+SPIKE = 12.0
 # A secant spans at least this share of its state, or it would drown in rounding.
 _LEAST_REACH = 1e-9
 # A state without a range starts so vague that a secant across it would leave all sense. It spans at most this share.
@@ -32,13 +34,14 @@ _STRAYING = 3.0
 class Belief(NamedTuple):
     """The observer's memory. The last entry of `vectors[STATE]` counts the rows since the start."""
 
-    vectors: Floats  # (3, max(n, u) + 1)
+    vectors: Floats  # (4, max(n, u, m) + 1)
     covariance: Floats  # (n, n) P
     error: Floats  # (p + u + 2m, n) Zᵀ, with a row for each column of `Linear.slopes` after the states
 
 
-# The rows of `Belief.vectors`: x, the last known inputs, and 1 where the input in force is missing.
-STATE, INPUTS, UNKNOWN = range(3)
+# The rows of `Belief.vectors`: x, the last known inputs, 1 where the input in force is missing, and for how many
+# readings each output has been far off.
+STATE, INPUTS, UNKNOWN, FAR_OFF = range(4)
 
 
 class Observer(NamedTuple):
@@ -52,7 +55,7 @@ class Observer(NamedTuple):
 
 def first_belief(plant: Definition) -> Belief:
     n, p, u, m = len(plant.states), len(plant.parameters), len(plant.inputs), len(plant.outputs)
-    return Belief(np.zeros((3, max(n, u) + 1)), np.zeros((n, n)), np.zeros((p + u + 2 * m, n)))
+    return Belief(np.zeros((4, max(n, u, m) + 1)), np.zeros((n, n)), np.zeros((p + u + 2 * m, n)))
 
 
 def observer_of(plant: Definition) -> Observer:
@@ -232,6 +235,9 @@ def _correct(observer: Observer, belief: Belief, k: int, reading: float) -> None
     observer.effects[0, k] = e = 0.0 if missing else innovation * scale
     width = sensor.high - sensor.low
     absurd = abs(e) > _ABSURD and not sensor.low - width < reading < sensor.high + width
+    if not missing:
+        belief.vectors[FAR_OFF, k] = belief.vectors[FAR_OFF, k] + 1 if abs(e) > SPIKE else 0.0
+    absurd |= belief.vectors[FAR_OFF, k] == 1 and age(belief) > 0
     for i in range(n):
         gains[k, i] *= 0.0 if absurd else scale
         belief.vectors[STATE, i] += gains[k, i] * e

@@ -54,7 +54,10 @@ class Plant(Definition):
 
     @classmethod
     def load(cls, path: PathLike, *, rough: bool = False) -> Self:
-        """Read a plant file. No code in it is ever run. A `rough` one, for `identify`, may lack tolerances and noise."""
+        """Read a plant file. No code in it is ever run.
+
+        For `identify`, a `rough` one needs no tolerance or noise.
+        """
         try:
             with Path(path).open("rb") as file:
                 content = file.read(MOST_BYTES + 1)

@@ -15,7 +15,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.base.compiling import leaf
-from faultbound.plant.observer import Observer
+from faultbound.plant.observer import FAR_OFF, SPIKE, Belief, Observer
 from faultbound.plant.secants import counts
 
 HORIZONS = (1.0, 4.0, 16.0, 64.0)
@@ -42,14 +42,18 @@ def search_space(p: int, m: int) -> Floats:
 
 
 @leaf
-def weigh(observer: Observer, evidence: Evidence, whitening: Floats, search: Floats, h: int, limit: float) -> float:
+def weigh(
+    observer: Observer, belief: Belief, evidence: Evidence, whitening: Floats, search: Floats, h: int, limit: float
+) -> float:
     """Add the latest row to horizon h, and score it. Below the limit, one sweep's upper bound will do."""
     _, p, _, m = counts(observer.linear)
     sums, best, effects = evidence.sums, evidence.best, observer.effects
     memory = 1 - 1 / HORIZONS[h]
     best[h, p + m] = variance = memory**2 * best[h, p + m] + 1
     for k in range(m):
-        sums[h, 0, k] = memory * sums[h, 0, k] + effects[0, k]
+        # A lone spike is an alarm on its own row, and should not keep the longer horizons in alarm.
+        lone = h > 0 and belief.vectors[FAR_OFF, k] == 1
+        sums[h, 0, k] = memory * sums[h, 0, k] + (min(max(effects[0, k], -SPIKE), SPIKE) if lone else effects[0, k])
         slack = 0.0
         for j in range(p):
             sums[h, 1 + j, k] = signed = memory * sums[h, 1 + j, k] + effects[1 + j, k]

@@ -5,15 +5,18 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import kernel
+from faultbound.base.compiling import kernel, leaf
 from faultbound.logs.history import History
 from faultbound.methods.innovations.blame import Episode, no_episode, trace
 from faultbound.methods.innovations.evidence import HORIZONS, Evidence, no_evidence, search_space, unexplained, weigh
 from faultbound.methods.method import CANNOT_JUDGE, JUDGED, NO_DATA, WARMING_UP, Scores
 from faultbound.methods.plant_method import PlantMethod
 from faultbound.methods.scorer import Scorer
-from faultbound.plant.observer import Belief, Observer, age, filter_row, first_belief, observer_of
+from faultbound.plant.observer import Belief, Observer, age, filter_row, first_belief, forget, observer_of
 from faultbound.plant.secants import counts
+
+# An input this many times its range's width outside that range is no reading.
+_WILD_WIDTHS = 10.0
 
 
 class Whitening(NamedTuple):
@@ -33,6 +36,22 @@ class Workspace(NamedTuple):
     warm_up: int
 
 
+@leaf
+def _has_wild_input(observer: Observer, steps: Floats, scores: Scores, i: int) -> bool:
+    """If so, the row is scored by how far out that input lies, and the input is blamed."""
+    n, p, u, m = counts(observer.linear)
+    for j in range(u):
+        span = observer.linear.equations.quantities[n + p + j]
+        widths = max(span.low - steps[i, j], steps[i, j] - span.high) / (span.high - span.low)
+        if widths > _WILD_WIDTHS:
+            for cause in range(u + m + p):
+                scores.weights[i, cause], scores.expected[i, cause] = 0.0, np.nan
+            scores.weights[i, j], scores.expected[i, j] = 1.0, span.centre
+            scores.marks[i].score, scores.marks[i].status = widths**4, JUDGED
+            return True
+    return False
+
+
 @kernel
 def _score(
     whitening: Whitening, memory: Memory, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
@@ -41,6 +60,9 @@ def _score(
     n, _, u, m = counts(observer.linear)
     for i in range(count):
         mark = scores.marks[i]
+        if _has_wild_input(observer, steps, scores, i):
+            forget(belief)  # it would throw the states so far that they took hundreds of rows to return
+            continue
         if not filter_row(observer, belief, steps, i):
             mark.score, mark.status = np.nan, CANNOT_JUDGE
             evidence.sums[:] = 0.0
@@ -49,7 +71,7 @@ def _score(
             continue
         score, seen = 0.0, False
         for h in range(len(HORIZONS)):
-            score = max(score, weigh(observer, evidence, whitening.matrices, space.search, h, limit))
+            score = max(score, weigh(observer, belief, evidence, whitening.matrices, space.search, h, limit))
         for k in range(u + m):
             scores.expected[i, k] = steps[i, k] if k < u else observer.linear.values[n + k - u]
             seen |= k >= u and not np.isnan(steps[i, k])

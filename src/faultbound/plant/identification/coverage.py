@@ -106,7 +106,7 @@ def _gather(plant: Definition, runs: Sequence[Sequence[Floats]], k: float, fixed
             normal, pull = normal + g.T @ g, pull + g.T @ trace.innovations.ravel()
             cells = np.concatenate([trace.innovations[:, :, None], trace.effects, abs(trace.effects)], axis=2)
             for i, length in enumerate(_LENGTHS):
-                present = _sliding_sums(1.0 * (trace.scales > 0), length)
+                present = _sliding_sums(np.sign(trace.scales), length)
                 sums = _sliding_sums(cells, length) / np.sqrt(np.maximum(present, 1))[:, :, None]
                 seen[i] += present.any(axis=1).sum()
                 widths[i] += sums[:, :, 1 + p :].sum(axis=(0, 1))

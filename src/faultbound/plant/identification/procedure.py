@@ -14,6 +14,7 @@ from faultbound.plant.identification.certainty import Certainty, certainty_of
 from faultbound.plant.identification.coverage import cover
 from faultbound.plant.identification.forecasts import forecasts_of
 from faultbound.plant.identification.likelihood import Likelihood, gain
+from faultbound.plant.identification.replay import blank_spikes
 from faultbound.plant.identification.report import Identification, report
 from faultbound.plant.identification.unknowns import Numbers, first_noise, unknowns_of, with_numbers
 
@@ -27,6 +28,8 @@ _WORTH_A_DISTURBANCE = 7.0
 # The observer never quite trusts the equations, which makes the sensors' noise come out 2.5% to 5% low.
 _NOISE_ALLOWANCE = 1.04
 _STANDARD_ERRORS = 3.0
+# Logs fit unevenly if covering them takes this many times the usual noise.
+_UNEVEN = 3.0
 # Equations explain nothing if they save less than this share of a naive forecast's squared error, in logs that
 # move by this many times their noise.
 _LEAST_SKILL, _MOVING = 0.05, 10.0
@@ -40,6 +43,9 @@ def identify(
     pieces = _sample(plant, history)
     likelihood = Likelihood(unknowns_of(plant, pieces, hold), pieces)
     point = _estimate(likelihood)
+    if spikes := blank_spikes(likelihood.unknowns.plant_at(point), history.pieces()):
+        notes = [*notes, f"Left out {spikes:,} lone readings that lie far from their neighbours."]
+        point = _estimate(likelihood)
     if forecasts_of(likelihood.unknowns.plant_at(point), pieces).skill.max() < _LEAST_SKILL and _moves(plant, pieces):
         raise InputError(
             "The fit did not converge: at the best values found, the equations forecast the logs no better than "
@@ -52,7 +58,13 @@ def identify(
         point[:p][kept] = unknowns.start[:p][kept]
         point, _ = likelihood.maximised(point, np.r_[~kept, unknowns.free[p:]], "Refining them")
     numbers = _noise(Likelihood(unknowns, pieces, drifting=True), point)
-    numbers = _tolerances(plant, history, numbers, certainty, kept, margin)
+    usual, numbers = numbers.noises, _tolerances(plant, history, numbers, certainty, kept, margin)
+    if rough := [name for name, raised in zip(plant.outputs, numbers.noises / usual, strict=True) if raised > _UNEVEN]:
+        notes = [
+            *notes,
+            f"Some rows of {listed(rough)} fit far worse than the rest, and the noise was raised to cover them. "
+            "If they are not healthy, leave them out with a label.",
+        ]
     fitted = _rounded(plant, numbers, kept)
     if len(history.runs()) == 1 and not kept.all():
         notes = [*notes, "The tolerances cover one run. If the plant differs from day to day, add logs of other days."]
@@ -108,10 +120,12 @@ def _estimate(likelihood: Likelihood) -> Floats:
 
 
 def _moves(plant: Definition, pieces: list[Floats]) -> bool:
-    """Whether any signal moves by much more than its noise, as seen or as stated. At rest there is nothing to forecast."""
+    """Whether any signal moves far beyond its noise, as seen or as stated. At rest there is nothing to forecast."""
     columns = np.concatenate(pieces).T
     stated = np.array([0.0] * len(plant.inputs) + [output.noise.spread for output in plant.outputs.values()])
-    noises = np.minimum([first_noise(column)[0] for column in columns], np.where(stated > UNSTATED_NOISE, stated, np.inf))
+    noises = np.minimum(
+        [first_noise(column)[0] for column in columns], np.where(stated > UNSTATED_NOISE, stated, np.inf)
+    )
     return bool(np.any(np.nanstd(columns, axis=1) > _MOVING * noises))
 
 

@@ -8,10 +8,12 @@ import numpy as np
 from faultbound.base.arrays import Floats
 from faultbound.base.compiling import kernel
 from faultbound.plant.definition import Definition
-from faultbound.plant.observer import STATE, Belief, Observer, age, filter_row, first_belief, observer_of
+from faultbound.plant.observer import SPIKE, STATE, Belief, Observer, age, filter_row, first_belief, observer_of
 from faultbound.plant.secants import counts
 
 _BLOCK_ROWS = 4096
+# A spike's error is this many times its neighbours'.
+_LONE = 4.0
 
 
 class Trace(NamedTuple):
@@ -51,6 +53,17 @@ def blocks(plant: Definition, pieces: Iterable[Floats]) -> Iterator[Trace]:
 
 def replay(plant: Definition, pieces: Iterable[Floats]) -> Trace:
     return Trace(*map(np.concatenate, zip(*blocks(plant, pieces), strict=True)))
+
+
+def blank_spikes(plant: Definition, pieces: Iterable[Floats]) -> int:
+    """Blank, in place, each reading that is far off between two that are not. Gives their number."""
+    count = 0
+    for piece in pieces:
+        sizes = np.pad(abs(np.concatenate([trace.innovations for trace in blocks(plant, [piece])])), [(1, 1), (0, 0)])
+        lone = (sizes[1:-1] > SPIKE) & (sizes[1:-1] > _LONE * np.maximum(sizes[:-2], sizes[2:]))
+        piece[:, len(plant.inputs) :][lone] = np.nan
+        count += int(lone.sum())
+    return count
 
 
 def windows(values: Floats, length: int) -> Floats:
