@@ -33,8 +33,8 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def dated(log):
-    return log.with_columns(time=pl.lit(START) + pl.duration(seconds=pl.col("time").cast(pl.Int64)))
+def dated(log, start=START):
+    return log.with_columns(time=pl.lit(start) + pl.duration(seconds=pl.col("time").cast(pl.Int64)))
 
 
 def assert_as_detect(verdicts, detector, log):

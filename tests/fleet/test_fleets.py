@@ -116,6 +116,16 @@ def test_parquet_by_asset_equals_one_process(data, events, client, tmp_path):
     assert files(tmp_path / "r") == files(data / "rows")
 
 
+def test_parquet_is_read_with_the_options_of_any_log(client, tmp_path):
+    log = process_log(3000).drop("fault")
+    log.write_parquet(tmp_path / "one.parquet")
+    pl.concat([log.with_columns(Unit=1), log[:9].with_columns(Unit=2)]).write_parquet(tmp_path / "all.parquet")
+    run("fit", tmp_path / "one.parquet", "-o", tmp_path / "one.fb", "--resample", "2s")
+    options = ["--by", "Unit", "--resample", "2s", "--scheduler", client.scheduler.address]
+    assert "2 failed" in run("fit", tmp_path / "all.parquet", "-o", tmp_path / "m", *options).err
+    assert files(tmp_path / "m") == {"1.fb": (tmp_path / "one.fb").read_bytes()}
+
+
 def test_names_from_data_stay_inside_the_folder(client, tmp_path):
     names = ["../out", str(tmp_path / "absolute"), "P1", "p1", "=1+1"]
     stacked(later, names).write_parquet(tmp_path / "all.parquet")

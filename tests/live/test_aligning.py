@@ -54,6 +54,17 @@ def test_repeated_and_late_values_are_counted():
     assert skipped == {"repeated": 2, "late": 1}
 
 
+def test_a_quality_that_turns_bad_under_the_same_stamp_ends_a_hold():
+    aligner = Aligner(["a", "b"], [ONE_ROW, math.inf], period=1.0, wait=0, tally=Tally(print))
+    held = []
+    for t, news in enumerate([5.0, None, NAN, 5.0]):
+        aligner.add(Sample(0, 1.0, t, t, t))
+        if news is not None:
+            aligner.add(Sample(1, news, 0, 0, t))
+        held += [row.cells[1] for row in aligner.rows(t)]
+    np.testing.assert_array_equal(held, [5, 5, NAN, 5])
+
+
 def test_a_long_gap_makes_no_rows():
     rows, _ = aligned([(column, t) for t in (0, 1, 1e6 + 0.5) for column in (0, 1)])
     assert list(rows[:, 0]) == [0, 1, 1e6 + 0.5]

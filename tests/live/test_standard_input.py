@@ -1,11 +1,15 @@
 import json
 import sys
+from datetime import datetime
 from unittest import mock
 
+import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from peers import Watcher, assert_as_detect, dated, piped, wait_for
-from rigs import TANKS, process_log
+from rigs import TAGS, TANKS, live, process_log
 
 import faultbound as fb
 
@@ -26,6 +30,40 @@ def test_verdicts_equal_detects(tanks, model, log, form):
         assert_as_detect(verdicts, tanks, rows)
 
 
+@pytest.mark.parametrize(
+    "times",
+    [
+        {"Date": pl.col("time").dt.strftime("%d/%m/%Y"), "Clock": pl.col("time").dt.strftime("%H:%M:%S")},
+        {"timestamp": pl.col("time").dt.epoch("ms").cast(pl.Float64)},
+        {"Time (min)": pl.int_range(pl.len()) / 60},
+    ],
+)
+def test_times_are_read_as_the_historys_were(tmp_path, times):
+    log = dated(process_log(1500), datetime(2024, 5, 21)).select(*TAGS, **times).rename({"Clock": "Time"}, strict=False)
+    log.write_csv(tmp_path / "history.csv")
+    (detector := fb.fit(tmp_path / "history.csv")).save(tmp_path / "m.fb")
+    log = log[np.r_[:30, 33:60]]
+    expected = detector.detect(log)
+    np.testing.assert_array_equal([verdict.score for verdict in live(detector, log)], expected.score)
+    for form in ("csv", "json"):
+        assert_as_detect(piped(FORMS[form](log), tmp_path / "m.fb")[1], detector, log)
+
+
+def test_rows_are_resampled_as_the_history_was(tmp_path):
+    process_log(6000).drop("fault").write_csv(tmp_path / "history.csv")
+    (detector := fb.fit(fb.read(tmp_path / "history.csv", resample="4s"))).save(tmp_path / "m.fb")
+    log = process_log(402, 300, seed=1).with_columns(heat=pl.when(pl.col("time") % 3 == 0).then("heat"))
+    log.write_csv(tmp_path / "log.csv")
+    with mock.patch("faultbound.live.lines._READ_BYTES", 500), mock.patch("faultbound.live.inbox._MOST_BYTES", 1):
+        ran, verdicts = piped(log[np.r_[:9, 8, 2, 9:402]].write_csv(), tmp_path / "m.fb")
+    assert "skipped 1 late, 1 repeated" in ran.err
+    assert verdicts == detector.detect(tmp_path / "log.csv").rows[:-1].to_dicts()
+
+
+def test_the_times_key_can_be_named(tanks, model, log):
+    assert_as_detect(piped(log.rename({"time": "when"}).write_ndjson(), model, "--time", "when")[1], tanks, log)
+
+
 def test_many_blocks_without_times_have_all_the_fields_of_the_rows_file(tmp_path):
     detector = fb.fit(process_log(2000).drop("time", "fault"))
     detector.save(tmp_path / "m.fb")
@@ -43,6 +81,19 @@ def test_bad_messages_are_counted_and_skipped(tanks, model, log):
     assert "Line 10: It is not JSON" in ran.err
     assert "Judged 200 rows; skipped 1 late, 9 malformed, 1 repeated." in ran.err
     assert_as_detect(verdicts, tanks, log)
+
+
+CELLS = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text() | st.text("0129-:/TZ+.e ", max_size=26),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(), inner, max_size=2),
+    max_leaves=3,
+)
+
+
+@given(st.lists(st.dictionaries(st.sampled_from(["time", "u1", "level1", "other"]), CELLS), max_size=6))
+def test_no_message_stops_the_watch(model, log, rows):
+    ran, _ = piped(log[:1].write_ndjson() + "\n".join(map(json.dumps, rows)), model)
+    assert ran.code == 0
 
 
 def test_bad_lines_of_csv_are_skipped(tanks, model, log):

@@ -13,7 +13,7 @@ from typer import Option
 from faultbound.base.durations import seconds_in
 from faultbound.base.errors import InputError
 from faultbound.base.writing import check_outputs
-from faultbound.cli.arguments import ModelFile
+from faultbound.cli.arguments import ModelFile, Time
 from faultbound.cli.terminal import tell
 
 
@@ -27,6 +27,7 @@ def watch(
     state: Annotated[Path | None, _text("FILE", "Carry on from this file, and keep it up to date.")] = None,
     save_every: Annotated[str, _text("TIME", "How often to write the state.")] = "10s",
     stale_after: Annotated[str | None, _text("TIME", "Silence that is no-data (from a server: 3 periods).")] = None,
+    time: Time = None,
     mqtt: Annotated[str | None, _text("URL", "A broker: mqtt://HOST, or mqtts://HOST for TLS.")] = None,
     topic: Annotated[str | None, _text("FILTER", "The topic of JSON rows.")] = None,
     publish: Annotated[str | None, _text("TOPIC", "Publish the verdicts here too.")] = None,
@@ -63,7 +64,7 @@ def watch(
         None if text is None else seconds_in(text) for text in (stale_after, wait, period)
     )
     plan = Plan(
-        events_only=events_only, state=state, save_every=seconds_in(save_every), stale_after=stale_seconds,
+        time=time, events_only=events_only, state=state, save_every=seconds_in(save_every), stale_after=stale_seconds,
         mqtt=mqtt, topic=topic, publish=publish, client_id=client_id, mqtt_files=(mqtt_ca, mqtt_cert, mqtt_key),
         opcua=opcua, opcua_files=(opcua_server_cert, opcua_cert, opcua_key), allow_plain_password=allow_plain_password,
         tags=tags, maps=maps or (), hold=hold or (), wait=wait_seconds, period=period_seconds,

@@ -14,8 +14,13 @@ NO_KEY = object()
 class Keys(NamedTuple):
     columns: list[Any]  # one for each of the schema's columns: its own name where the row lacks it
     time: Any  # or NO_KEY
+    clock: Any  # the time of day, where `time` holds only the date; or NO_KEY
     absent: list[str]
     strangers: list[str]  # keys that the history did not have
+
+    def stamp_in(self, row: Any) -> Any:
+        stamp = row.get(self.time)
+        return stamp if stamp is None or self.clock is NO_KEY else f"{stamp} {row.get(self.clock)}"
 
     @property
     def complaint(self) -> str:
@@ -29,11 +34,14 @@ def find_keys(schema: Schema, keys: Iterable[Any]) -> Keys:
     taken = set(found.values())
     others = [name for name in present if name not in taken]
     stamps = [name for name in others if schema.time and folded(name) == folded(schema.time)]
-    stamps += [name for name in others if is_time_name(name)]
-    known = {*stamps, *schema.header}
+    stamps = stamps or sorted(filter(is_time_name, others), key=lambda name: folded(name) != "date")
+    clock = schema.reading.clock or ("time" if stamps and folded(stamps[0]) == "date" else None)
+    clocks = [name for name in others if clock and folded(name) == folded(clock) and [name] != stamps[:1]]
+    known = {*stamps, *clocks, *schema.header}
     return Keys(
         [name if key is None else present[key] for name, key in found.items()],
         present[stamps[0]] if stamps else NO_KEY,
+        present[clocks[0]] if clocks else NO_KEY,
         [name for name, key in found.items() if key is None],
         [name for name in others if name not in known],
     )

@@ -10,11 +10,12 @@ import numpy as np
 from faultbound.alarms.verdicts import ALARM, DETAILS, NO_DATA, STATUSES
 from faultbound.base.errors import InputError, listed
 from faultbound.base.writing import PathLike
-from faultbound.detector.keys import NO_KEY, find_keys
+from faultbound.detector.keys import NO_KEY, Keys, find_keys
 from faultbound.detector.model import Model
 from faultbound.detector.state import Keeper
 from faultbound.detector.stream import Stream
 from faultbound.logs.cells import number_of_cell
+from faultbound.logs.clocks import EPOCH_RANGE
 from faultbound.logs.stamps import seconds_of_cell
 from faultbound.logs.steps import LATE, NO_CLOCK
 from faultbound.logs.timeline import check_period
@@ -57,8 +58,10 @@ class Monitor:
         self._blames, self._faults = [*model.causes, ""], [*model.method.faults, ""]
         self._limit, self._details = model.card.limit, model.method.details
         self._first_times: list[float] = []
-        self._keys: list[Any] = []
-        self._time_key: Any = NO_KEY
+        self._keys: Keys | None = None
+        reading = self._schema.reading
+        # A float below this is a time in seconds, and needs no reading.
+        self._plain_below = EPOCH_RANGE[1] if reading.time_unit in (None, 1) and not reading.time_origin else -np.inf
         self._pick: Any = None
         self._keeper = Keeper(model, self.stream)
 
@@ -69,8 +72,8 @@ class Monitor:
         """
         try:
             self._cells[:] = self._pick(row)
-            if time is None and self._time_key is not NO_KEY:
-                time = row[self._time_key]
+            if time is None and (keys := self._keys) and keys.time is not NO_KEY:
+                time = row[keys.time] if keys.clock is NO_KEY else keys.stamp_in(row)
         except (LookupError, TypeError, ValueError, OverflowError):
             stamp = self._load_carefully(row)
             time = stamp if time is None else time
@@ -102,7 +105,8 @@ class Monitor:
         return self
 
     def _seconds(self, time: Any) -> float:
-        seconds = time if type(time) is float else seconds_of_cell(time, self._schema.reading)
+        is_plain = type(time) is float and time < self._plain_below
+        seconds = time if is_plain else seconds_of_cell(time, self._schema.reading)
         if len(self._first_times) < ROWS_FOR_PERIOD:
             times = [*self._first_times, seconds]
             if len(times) == ROWS_FOR_PERIOD:
@@ -115,11 +119,12 @@ class Monitor:
         """Load a row with new keys, gaps or text, and return its time if it has one."""
         if not hasattr(row, "keys"):
             row = self._named(row)
-        if not self._keys or any(key not in row for key in self._keys):
-            self._learn_keys(row)
-        columns = zip(self._keys, self._schema.columns, strict=True)
-        self._cells[:] = [number_of_cell(row.get(key), column.codes) for key, column in columns]
-        return row.get(self._time_key)
+        keys = self._keys
+        if keys is None or any(key not in row for key in keys.columns):
+            keys = self._learn_keys(row)
+        mark, columns = self._schema.reading.decimal_mark, zip(keys.columns, self._schema.columns, strict=True)
+        self._cells[:] = [number_of_cell(row.get(key), column.codes, mark) for key, column in columns]
+        return keys.stamp_in(row)
 
     def _named(self, row: Any) -> Mapping[str, Any]:
         if hasattr(row, "_asdict"):
@@ -129,10 +134,11 @@ class Monitor:
                 return dict(zip(names, row, strict=True))
         raise InputError(f"A row must be a mapping, or a value for each of {listed(self._schema.names)}.")
 
-    def _learn_keys(self, row: Mapping[Any, Any]) -> None:
+    def _learn_keys(self, row: Mapping[Any, Any]) -> Keys:
         keys = find_keys(self._schema, list(row.keys()))
-        if not self._keys and keys.strangers and keys.absent:
+        if self._keys is None and keys.strangers and keys.absent:
             raise InputError(f"The first row {keys.complaint}")
-        self._keys, self._pick = keys.columns, itemgetter(*keys.columns)
-        if keys.time is not NO_KEY:
-            self._time_key = keys.time
+        if self._keys and keys.time is NO_KEY:  # later rows may have their times again
+            keys = keys._replace(time=self._keys.time, clock=self._keys.clock)
+        self._keys, self._pick = keys, itemgetter(*keys.columns)
+        return keys

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -18,7 +18,7 @@ _NAMELESS = ""
 
 @dataclass(frozen=True)
 class Asset:
-    """`files` are its runs, or else `cells` is its share of the Parquet. A `flaw` keeps it from being read."""
+    """`files` are its runs, and `cells` is its share of a Parquet table. A `flaw` keeps it from being read."""
 
     name: str
     files: tuple[Path, ...] = ()
@@ -41,15 +41,18 @@ class Source:
             raise InputError(f"{self.path} holds no logs.")
         return sorted(assets, key=lambda asset: asset.name)
 
-    def frames(self, assets: Sequence[Asset]) -> dict[str, pl.DataFrame]:
-        """The rows of several assets, from one pass over the Parquet."""
+    def with_files(self, assets: Sequence[Asset], scratch: Path) -> list[Asset]:
+        """Cut these assets' rows out of the Parquet, in one pass, so that they are read as any other log is."""
         if self.by is None:
-            return {}
+            return list(assets)
+        files = {asset.name: scratch / f"{k}.parquet" for k, asset in enumerate(assets)}
         with self._reading():
             rows, column = self._scan()
-            chosen = rows.filter(pl.col(column).cast(pl.String).is_in([asset.name for asset in assets]))
-            named = chosen.collect(engine="streaming").cast({column: pl.String})
-        return {str(key[0]): part for key, part in named.partition_by(column, include_key=False, as_dict=True).items()}
+            named = rows.filter(pl.col(column).cast(pl.String).is_in(list(files))).cast({column: pl.String})
+            parts = named.collect(engine="streaming").partition_by(column, include_key=False, as_dict=True)
+        for (name,), part in parts.items():
+            part.write_parquet(files[name], compression="uncompressed")
+        return [replace(asset, files=(files[asset.name],)) for asset in assets]
 
     def _in_folder(self) -> list[Asset]:
         entries: dict[str, list[Path]] = {}

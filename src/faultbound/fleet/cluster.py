@@ -13,7 +13,7 @@ from distributed import Client, KilledWorker, LocalCluster, as_completed
 from faultbound.base.errors import InputError
 from faultbound.base.progress import track
 from faultbound.fleet.assets import Asset
-from faultbound.fleet.jobs import Job, Outcome, failure
+from faultbound.fleet.jobs import Job, Outcome, reason_for
 from faultbound.fleet.naming import file_stems
 
 # Assets in one Parquet table are read together, as each reading may pass over all of it. This bounds the memory.
@@ -69,7 +69,7 @@ def run_all(client: Any, job: Job, assets: Sequence[Asset]) -> dict[str, Outcome
         except KilledWorker:
             outcomes[asset.name] = Outcome("Each worker that took it died. It may need more memory than they have.")
         except Exception as error:
-            outcomes[asset.name] = failure(error)
+            outcomes[asset.name] = Outcome(reason_for(error))
     return outcomes
 
 

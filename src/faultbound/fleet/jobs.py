@@ -3,21 +3,21 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 import polars as pl
 
 from faultbound.base.errors import InputError
-from faultbound.base.writing import check_outputs, whole_file
+from faultbound.base.writing import check_outputs
 from faultbound.detector.detector import load
 from faultbound.detector.fitting import fit
+from faultbound.detector.model import write_model
 from faultbound.detector.scanning import scan
 from faultbound.fleet.assets import Asset, Source
 from faultbound.fleet.naming import marked_stem, plain_stem
-from faultbound.logs.sources import open_tables
-from faultbound.logs.writing import write_csv
 from faultbound.plant.plant import Plant
 
 
@@ -60,17 +60,24 @@ class Job(ABC):
 
     def run(self, assets: Sequence[Asset], stems: Sequence[str]) -> list[Outcome]:
         """Running it again gives the same files, so Dask may repeat the task of a worker that died."""
-        frames, outcomes = self.source.frames(assets), []
-        for asset, stem in zip(assets, stems, strict=True):
-            try:
-                check_outputs([file := self.file_for(stem)], asset.files)
-                outcomes.append(self._one(asset, frames.pop(asset.name, None), file))
-            except Exception as error:  # whatever one asset does, the rest must finish
-                outcomes.append(failure(error))
+        outcomes = []
+        with TemporaryDirectory(prefix="faultbound-") as scratch:
+            for asset, stem in zip(self.source.with_files(assets, Path(scratch)), stems, strict=True):
+                try:
+                    check_outputs([file := self.file_for(stem)], asset.files)
+                    outcomes.append(self._one(asset, file))
+                except Exception as error:  # whatever one asset does, the rest must finish
+                    outcomes.append(Outcome(self._worded(asset, [reason_for(error)])[0]))
         return outcomes
 
+    def _worded(self, asset: Asset, notes: Sequence[str]) -> tuple[str, ...]:
+        """Name the user's Parquet, and not the scratch file that was cut from it."""
+        if self.source.by is None:
+            return tuple(notes)
+        return tuple(note.replace(str(asset.files[0]), f"{self.source.path} ({asset.name})") for note in notes)
+
     @abstractmethod
-    def _one(self, asset: Asset, frame: pl.DataFrame | None, file: Path | None) -> Outcome: ...
+    def _one(self, asset: Asset, file: Path | None) -> Outcome: ...
 
 
 @dataclass(frozen=True)
@@ -79,12 +86,13 @@ class Fitting(Job):
     options: Mapping[str, Any]
     suffix = ".fb"
 
-    def _one(self, asset: Asset, frame: pl.DataFrame | None, file: Path | None) -> Outcome:
+    def _one(self, asset: Asset, file: Path | None) -> Outcome:
         plant = Plant(**self.plant) if self.plant else None
-        detector = fit(list(asset.files) if frame is None else frame, plant=plant, **self.options)
+        model = fit(list(asset.files), plant=plant, **self.options).model
+        card = model.card.model_copy(update={"notes": self._worded(asset, model.card.notes)})
         if file:
-            detector.save(file)
-        return Outcome(file=file, notes=detector.notes)
+            write_model(replace(model, card=card), file)
+        return Outcome(file=file, notes=card.notes)
 
 
 @dataclass(frozen=True)
@@ -98,20 +106,11 @@ class Detecting(Job):
             load(self.models)
         return super().prepare()
 
-    def _one(self, asset: Asset, frame: pl.DataFrame | None, file: Path | None) -> Outcome:
+    def _one(self, asset: Asset, file: Path | None) -> Outcome:
         detector = load(model := self._model_of(asset.name))
         check_outputs([file], [model])
-        reading = detector.reading().updated(**self.reading)
-        if frame is None:
-            found = scan(detector, asset.files, reading, file, None)
-            return Outcome("", file, found.notes, found.statuses, found.events)
-        [table] = open_tables(frame, reading, detector.model.card.job.log.names)
-        result = detector.detect(table)
-        if file:
-            with whole_file(file) as rows:
-                write_csv(result.rows.cast({"alarm": pl.Int8}), rows)
-        statuses = Counter(dict(result.rows["status"].value_counts().iter_rows()))
-        return Outcome("", file, table.notes, statuses, result.events)
+        found = scan(detector, asset.files, detector.reading().updated(**self.reading), file, None)
+        return Outcome("", file, self._worded(asset, found.notes), found.statuses, found.events)
 
     def _model_of(self, name: str) -> Path:
         if not self.models.is_dir():
@@ -122,5 +121,5 @@ class Detecting(Job):
         raise InputError(f"There is no model {model}. Fit one for this asset.")
 
 
-def failure(error: BaseException) -> Outcome:
-    return Outcome(str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
+def reason_for(error: BaseException) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

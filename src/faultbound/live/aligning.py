@@ -11,6 +11,8 @@ from operator import attrgetter
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+
 from faultbound.live.messages import Row
 from faultbound.live.tally import Tally
 from faultbound.logs.steps import SHORT_GAP
@@ -52,8 +54,15 @@ class Aligner:
             return
         latest = -math.inf if held is None or held.is_old else held.seconds
         place = bisect_left(waiting, sample.seconds, key=_seconds)
-        if sample.seconds == latest or (place < len(waiting) and waiting[place].seconds == sample.seconds):
-            self._tally.skip("repeated", f"{self._names[sample.column]!r} came twice for {sample.stamp}.")
+        is_waiting = place < len(waiting) and waiting[place].seconds == sample.seconds
+        if is_waiting or sample.seconds == latest:
+            twin = waiting[place] if is_waiting else held
+            if twin and np.array_equal(twin.value, sample.value, equal_nan=True):
+                self._tally.skip("repeated", f"{self._names[sample.column]!r} came twice for {sample.stamp}.")
+            elif is_waiting:  # a correction, such as a quality that has turned bad
+                waiting[place] = sample
+            else:
+                self._held[sample.column] = sample
         elif sample.seconds > self._tick + self._near:
             waiting.insert(place, sample)
         else:

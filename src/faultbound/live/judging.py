@@ -18,11 +18,13 @@ from faultbound.detector.stream import Stream
 from faultbound.live.jumps import Jumps
 from faultbound.live.messages import Row
 from faultbound.live.tally import Tally
+from faultbound.logs.clocks import EPOCH_RANGE
 from faultbound.logs.stamps import times_of
 from faultbound.logs.steps import LATE, NO_CLOCK, REPEATED, block_rows
 from faultbound.logs.table import Table
 from faultbound.logs.timeline import check_period
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ZONE = re.compile(r"\d:\d\d.*(Z|UTC|[+-]\d\d(:?\d\d)?)\s*$")
 
 
@@ -66,16 +68,11 @@ class Judge:
 
     def silence(self, is_new: bool) -> str:
         """What to say while no row comes."""
-        if self.stream.latest_time == NO_CLOCK:  # rows without times cannot show the gap themselves
-            self.stream.start_afresh()
-        return self._say_silence(is_new)
+        return _lines(self._no_data())
 
     def last_word(self) -> str:
         """What a broker is to say for the watch if it dies."""
         return _lines(self._no_data().with_columns(time=None))
-
-    def _say_silence(self, is_new: bool) -> str:
-        return _lines(self._no_data())
 
     def _no_data(self) -> pl.DataFrame:
         """A verdict for now: by the feed's clock as it would have run on, or else in UTC."""
@@ -131,13 +128,10 @@ class Judge:
         return rows_frame(self.model, table, verdicts, first_row)
 
     def _time_kind(self) -> pl.DataType | None:
-        """Times are answered in kind: as numbers, as dates without a zone, or in UTC."""
+        """As in the rows file: elapsed seconds, dates without a zone, or dates in UTC."""
         if self._latest is None or (stamp := self._latest.stamp) is None:
             return None
-        try:
-            is_seconds = abs(float(str(stamp)) - self._latest.seconds) < abs(float(str(stamp))) / 2 + 86400
-        except ValueError:
-            is_seconds = False
+        is_seconds = self._latest.seconds < EPOCH_RANGE[0] and not _DATE.search(str(stamp))
         has_zone = stamp.tzinfo is UTC if isinstance(stamp, datetime) else _ZONE.search(str(stamp))
         return pl.Float64() if is_seconds else pl.Datetime("us", "UTC" if has_zone else None)
 
@@ -150,7 +144,7 @@ class EventJudge(Judge):
     def last_word(self) -> str:
         return _lines(pl.DataFrame({"event": "no-data", "time": None}))
 
-    def _say_silence(self, is_new: bool) -> str:
+    def silence(self, is_new: bool) -> str:
         self._is_blind = True
         return _lines(self._no_data().select(pl.lit("no-data").alias("event"), "time")) if is_new else ""
 

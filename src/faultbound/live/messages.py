@@ -3,6 +3,7 @@
 import csv
 import math
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -33,17 +34,18 @@ class Row(NamedTuple):
 
 
 class RowReader:
-    """Once a feed has given a time, each of its rows must."""
+    """Once a feed has given a time, or the user has named its key, each of its rows must."""
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._codes = [column.codes for column in schema.columns]
+        self._marks = repeat(schema.reading.decimal_mark)
         self._names: list[str] = []
         self._keys: Keys | None = None
-        self._is_timed = self._has_rows = False
+        self._is_timed, self._has_rows = schema.reading.time is not None, False
         self._delimiter = ","
         self._places: list[int] = []
-        self._time_place: int | None = None
+        self._time_places: list[int] = []
 
     def json(self, message: bytes) -> Row:
         fields = _parsed(message)
@@ -54,17 +56,19 @@ class RowReader:
         keys = self._keys
         if keys.absent and keys.strangers and (not self._has_rows or len(keys.absent) == len(keys.columns)):
             raise MalformedError(f"It {keys.complaint}")
-        return self._row(list(map(fields.get, keys.columns)), fields.get(keys.time))
+        return self._row(list(map(fields.get, keys.columns)), keys.stamp_in(fields))
 
     def header(self, line: bytes) -> None:
         text = self._decoded(line)
         self._delimiter = max(_DELIMITERS, key=text.count)
+        if self._delimiter == ";":  # semicolons are what writers of decimal commas use
+            self._marks = repeat(self._schema.reading.decimal_mark or ",")
         self._names = self._fields(line)
         keys = find_keys(self._schema, self._names)
         if keys.absent:
             raise InputError(f"The header on standard input {keys.complaint}")
         self._places = [self._names.index(key) for key in keys.columns]
-        self._time_place = None if keys.time is NO_KEY else self._names.index(keys.time)
+        self._time_places = [self._names.index(key) for key in (keys.time, keys.clock) if key is not NO_KEY]
 
     def csv(self, line: bytes) -> Row:
         fields = self._fields(line)
@@ -72,10 +76,8 @@ class RowReader:
             raise MalformedError(f"It has {len(fields)} fields, and the header has {len(self._names)}.")
         if fields == self._names:
             raise MalformedError("It repeats the header.")
-        if self._delimiter != "," and b"," in line:
-            fields = [field.replace(",", ".") for field in fields]
-        cells = [fields[place] for place in self._places]
-        return self._row(cells, None if self._time_place is None else fields[self._time_place].strip())
+        stamp = " ".join([fields[place].strip() for place in self._time_places]) if self._time_places else None
+        return self._row([fields[place] for place in self._places], stamp)
 
     def _decoded(self, line: bytes) -> str:
         _check_size(line)
@@ -92,13 +94,14 @@ class RowReader:
 
     def _row(self, cells: list[Any], stamp: object) -> Row:
         if stamp is None and self._is_timed:
-            raise MalformedError("It has no time, and earlier rows had one.")
+            named = self._schema.reading.time
+            raise MalformedError(f"It has no time in {named!r}." if named else "It has no time, as earlier rows had.")
         seconds = NO_CLOCK if stamp is None else seconds_in_stamp(stamp, self._schema)
         self._is_timed, self._has_rows = stamp is not None, True
         try:
             return Row(list(map(float, cells)), seconds, stamp)
         except (TypeError, ValueError, OverflowError):
-            return Row(list(map(number_of_cell, cells, self._codes)), seconds, stamp)
+            return Row(list(map(number_of_cell, cells, self._codes, self._marks)), seconds, stamp)
 
 
 def read_tag(message: bytes, signal: Signal) -> tuple[float, object]:
@@ -110,7 +113,7 @@ def read_tag(message: bytes, signal: Signal) -> tuple[float, object]:
     fields = {name.lower(): field for name, field in fields.items()} if isinstance(fields, dict) else {}
     if "value" not in fields:
         raise MalformedError(f'The message for {signal.name!r} has no "value".')
-    stamp = next((field for name, field in fields.items() if name == "ts" or is_time_name(name)), None)
+    stamp = next((field for name, field in fields.items() if is_time_name(name)), None)
     quality = fields.get("quality", True)
     is_good = quality is True or quality in _GOOD_CODES or str(quality).lower().startswith("good")
     return number_of_cell(fields["value"], signal.codes) if is_good else math.nan, stamp

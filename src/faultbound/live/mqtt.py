@@ -26,7 +26,9 @@ _KEEP_ALIVE_SECONDS = 15
 _MOST_UNSENT = 50_000
 _MOST_IN_FLIGHT = 100
 _MOST_TOPIC_BYTES = 65_535
+# At exit, unsent verdicts wait this long for a connection.
 _SECONDS_TO_FLUSH = 5.0
+_SECONDS_BETWEEN_TRIES = 0.05
 
 
 class Broker:
@@ -104,6 +106,10 @@ class Broker:
     def _publish(self, lines: str) -> None:
         for line in lines.rstrip("\n").split("\n"):
             sent = self._client.publish(self._own_topic, line, _QOS)
+            # A watch that also reads from the broker must not wait: its answers queue behind the unread rows.
+            while sent.rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE and not self._topics and self._client.is_connected():
+                time.sleep(_SECONDS_BETWEEN_TRIES)
+                sent = self._client.publish(self._own_topic, line, _QOS)
             if sent.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
                 self._last = sent
                 continue
@@ -115,6 +121,8 @@ class Broker:
         if self._last:
             self._last.rc = MQTTErrorCode.MQTT_ERR_SUCCESS  # it may have been queued before the connection was made
             self._last.wait_for_publish(_SECONDS_TO_FLUSH)
+            while self._client.is_connected() and not self._last.is_published():
+                self._last.wait_for_publish(_SECONDS_TO_FLUSH)
             if not self._last.is_published():
                 self._feed.tally.tell("The last messages did not reach the broker.")
         if self._unpublished:
@@ -146,7 +154,7 @@ class Broker:
 
     def _lost(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
         self._link.down("the connection was closed")
-        if isinstance(self._feed, TagFeed):
+        if self._topics and isinstance(self._feed, TagFeed):
             self._feed.inbox.put(None)
 
     def _refused(self, reason: str) -> None:

@@ -6,24 +6,21 @@ import math
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
 from asyncua import Client, ua
-from asyncua.crypto import security_policies, uacrypto, validator
-from cryptography import x509
 
 from faultbound.base.errors import InputError
 from faultbound.live.aligning import Sample
 from faultbound.live.feeds import TagFeed
+from faultbound.live.opcua_security import secure
 from faultbound.live.servers import BACK_OFF_SECONDS, Link, Server
 from faultbound.logs.cells import number_of_cell
 from faultbound.logs.schema import Schema
 
 PORTS = {"opc.tcp": 4840}
-# From the strongest down. Older policies are broken, and so not offered.
-_POLICIES = ("Aes256Sha256RsaPss", "Aes128Sha256RsaOaep", "Basic256Sha256")
 _TIMEOUT_SECONDS = 10
 # Servers allow few sessions, so that of a watch that died should not linger.
 _SESSION_MS = 60_000
@@ -41,7 +38,7 @@ class Subscriber:
         self._link, self._addresses = Link(server.url, feed.tally.tell), nodes
         self._nodes = [_node(text) for text in nodes]
         self._columns: dict[Any, int] = {}
-        self._heard: set[int] = set()
+        self._latest: dict[int, Sample] = {}
         self._is_lost = False
         if bool(server.certificate) != bool(server.trusted):
             raise InputError(
@@ -71,10 +68,11 @@ class Subscriber:
         is_good = reading.StatusCode is None or reading.StatusCode.is_good()
         number = number_of_cell(value, self._schema.columns[column].codes) if is_good else math.nan
         stamp = (reading.SourceTimestamp or reading.ServerTimestamp or datetime.now(UTC)).replace(tzinfo=UTC)
-        self._feed.inbox.put(
-            Sample(column, number, stamp.timestamp(), stamp, time.monotonic(), column not in self._heard)
-        )
-        self._heard.add(column)
+        seconds, before = stamp.timestamp(), self._latest.get(column)
+        if before and math.isnan(number) != math.isnan(before.value):  # a change of quality may keep an old stamp
+            seconds = max(seconds, before.seconds)
+        self._latest[column] = Sample(column, number, seconds, stamp, time.monotonic(), is_old=before is None)
+        self._feed.inbox.put(self._latest[column])
 
     def status_change_notification(self, status: Any) -> None:
         self._is_lost = True
@@ -119,7 +117,7 @@ class Subscriber:
             client.set_password(server.password)
         endpoints = await client.connect_and_get_server_endpoints()
         if server.certificate:
-            await _secure(client, server, endpoints)
+            await secure(client, server, endpoints)
         elif all(endpoint.SecurityMode != ua.MessageSecurityMode.None_ for endpoint in endpoints):
             raise InputError(
                 "it takes only secure connections. Give --opcua-cert, --opcua-key and --opcua-server-cert."
@@ -128,7 +126,7 @@ class Subscriber:
 
     async def _subscribe(self, client: Any) -> None:
         nodes = [await _resolved(client, node) for node in self._nodes]
-        self._columns, self._heard, self._is_lost = {node: k for k, node in enumerate(nodes)}, set(), False
+        self._columns, self._latest, self._is_lost = {node: k for k, node in enumerate(nodes)}, {}, False
         if len(self._columns) < len(nodes):
             raise InputError("two signals are mapped to one node. Give each its own.")
         subscription = await client.create_subscription(_PUBLISH_MS, self)
@@ -157,31 +155,6 @@ class Subscriber:
             wishes.Filter = trigger
         item = ua.ReadValueId(NodeId=node, AttributeId=ua.AttributeIds.Value)
         return ua.MonitoredItemCreateRequest(item, ua.MonitoringMode.Reporting, wishes)
-
-
-async def _secure(client: Any, server: Server, endpoints: Sequence[Any]) -> None:
-    """Sign and encrypt for the holder of the trusted certificate, and for no one else."""
-    mode = ua.MessageSecurityMode.SignAndEncrypt
-    offered = {endpoint.SecurityPolicyUri: endpoint for endpoint in endpoints if endpoint.SecurityMode == mode}
-    policies = [getattr(security_policies, f"SecurityPolicy{name}") for name in _POLICIES]
-    policy = next((policy for policy in policies if policy.URI in offered), None)
-    if policy is None:
-        raise InputError(f"it does not sign and encrypt with any of {', '.join(_POLICIES)}.")
-    try:
-        own, trusted = [await uacrypto.load_certificate(str(file)) for file in (server.certificate, server.trusted)]
-        with suppress(x509.ExtensionNotFound, IndexError):  # servers want the name that the certificate bears
-            names = own.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-            client.application_uri = names.get_values_for_type(x509.UniformResourceIdentifier)[0]
-        files = str(server.certificate), str(server.key), server.key_password, str(server.trusted)
-        await client.set_security(policy, *files, mode)
-    except (OSError, ValueError, TypeError):
-        raise InputError(
-            "cannot load --opcua-cert, --opcua-key or --opcua-server-cert. They must be .pem or .der files, "
-            "and a locked key needs FAULTBOUND_OPCUA_KEY_PASSWORD."
-        ) from None
-    if uacrypto.x509_from_der(offered[policy.URI].ServerCertificate) != trusted:
-        raise InputError(f"its certificate is not the trusted one in {server.trusted}.")
-    client.certificate_validator = validator.CertificateValidator(validator.CertificateValidatorOptions.TIME_RANGE)
 
 
 def _node(text: str) -> Any:

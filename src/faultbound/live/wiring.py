@@ -29,6 +29,7 @@ _USUAL_PERIOD = 60.0
 class Plan:
     """The options of `faultbound watch`, with times in seconds. Files are the trusted one, a certificate, a key."""
 
+    time: str | None
     events_only: bool
     state: Path | None
     save_every: float
@@ -75,6 +76,8 @@ def open_watch(
 ) -> Watch:
     """All is checked and compiled before any connection is made. `stack` closes the connections."""
     schema = model.card.job.log
+    if plan.time:
+        schema = schema.model_copy(update={"time": plan.time, "reading": schema.reading.updated(time=plan.time)})
     if plan.period and schema.period:
         raise InputError("The model has a period of its own. Leave out --period.")
     if plan.is_by_tag and not (plan.period or schema.period):
