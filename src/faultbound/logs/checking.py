@@ -105,7 +105,7 @@ def _odd_shape(table: Table) -> list[Finding]:
     odd = {
         "It has no rows.": not table.frame.height,
         "It has no header, so its columns go by their order.": not table.named,
-        "It has more columns than rows. Each signal should be a column.": table.frame.width > table.frame.height > 0,
+        "It has more columns than rows. Each signal should be a column.": table.frame.width > table.frame.height > 10,
     }
     return [Finding(text) for text, is_so in odd.items() if is_so]
 

@@ -22,6 +22,7 @@ _MONTHS = [
 _MONTH_NUMBERS = {start: str(number) for number, starts in enumerate(_MONTHS, 1) for start in starts.split()}
 _MONTH = "(?:" + "|".join(_MONTH_NUMBERS) + ")[a-zéûç]*"
 CLOCK = (
+    r"(?:(?P<days>\d{1,5}) days?,? )?"
     r"(?P<hour>\d{1,6}):(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,:](?P<fraction>\d+))?)? ?(?:(?P<half>[ap])\.?m\.?)?"
 )
 # Python's `re` and Polars both read these patterns. They match lower-case text.
@@ -44,6 +45,10 @@ RESPELLED = {
 _PLAIN_DATE = re.compile(r"(\d+)([-/.])\d\d\2(\d+)(?:([ T])\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 # A step of more than this many periods is a jump. A wrong reading makes one at each midnight or new year.
 _JUMP = 10
+# A reading with this many fewer jumps has won, whatever follows.
+_CLEAR_LEAD = 3
+# Dates are tried in slices, as the first one or two most often rule a reading out.
+_SLICE_ROWS = 20_000
 # Two-digit years from here on are in the 1900s, as in POSIX.
 _FIRST_OLD_YEAR = 69
 
@@ -117,11 +122,8 @@ def _micros_of_day() -> pl.Expr:
 def clock_seconds(text: pl.Series) -> pl.Series:
     """Times such as 8:00:01 as seconds from midnight. Null where a cell is none."""
     parts = spelled(text).str.extract_groups(f"^{CLOCK}$").struct.unnest()
-    return (
-        parts.select(pl.when(pl.col("hour").is_not_null()).then((_micros_of_day() / 1e6).round(6)))
-        .to_series()
-        .alias(text.name)
-    )
+    seconds = (_micros_of_day() / 1e6).round(6) + 86_400 * pl.col("days").cast(pl.Int64).fill_null(0)
+    return parts.select(pl.when(pl.col("hour").is_not_null()).then(seconds)).to_series().alias(text.name)
 
 
 def settle_order(pieces: Iterable[pl.Series], reading: Reading, source: str) -> DateOrder | None:
@@ -134,20 +136,22 @@ def settle_order(pieces: Iterable[pl.Series], reading: Reading, source: str) -> 
         return DAY_FIRST if reading.day_first else MONTH_FIRST
     jumps: dict[DateOrder, int] = {}
     text, example = pl.Series(dtype=pl.String), None
-    for piece in pieces:
+    for piece in (whole[at : at + _SLICE_ROWS] for whole in pieces for at in range(0, len(whole), _SLICE_ROWS)):
         if not jumps:
-            first = spelled(piece.head(10_000).drop_nulls().head(100)).str.extract_groups(DATE).struct.unnest()
+            first = spelled(piece.drop_nulls().head(100)).str.extract_groups(DATE).struct.unnest()
             first = first.filter(pl.col("a").str.contains(r"^\d\d?$") & pl.col("b").str.contains(r"^\d"))
             if first.is_empty():
                 return None
+            zoned = has_offset(piece)
             jumps = dict.fromkeys([DAY_FIRST, MONTH_FIRST, *[YEAR_FIRST] * (len(first["c"][0]) < 4)], 0)
         text = pl.concat([text.tail(1), piece])
-        dates = {order: dates_of(text, order, has_offset(text)) for order in jumps}
+        dates = {order: dates_of(text, order, zoned) for order in jumps}
         fewest = min(column.null_count() for column in dates.values())
         dates = {order: column for order, column in dates.items() if column.null_count() == fewest}
         jumps = {order: jumps[order] + _jumps(column) for order, column in dates.items()}
-        if len(jumps) == 1:
-            return next(iter(jumps))
+        best, *others = sorted(jumps, key=jumps.__getitem__)
+        if all(jumps[other] >= jumps[best] + _CLEAR_LEAD for other in others):
+            return best
         if DAY_FIRST in dates and MONTH_FIRST in dates:
             example = example or next(iter(text.filter(dates[DAY_FIRST] != dates[MONTH_FIRST])), None)
     steadiest = [order for order, count in jumps.items() if count == min(jumps.values())]

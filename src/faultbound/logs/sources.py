@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from faultbound.base.errors import InputError, listed
-from faultbound.logs.clocks import is_time_name
+from faultbound.logs.clocks import is_time_name, spelling
 from faultbound.logs.reading import origin_of, read_table
 from faultbound.logs.reading.layout import units_in_names
 from faultbound.logs.reading.long import find_long
@@ -85,7 +85,10 @@ def _frame(data: Data, source: str) -> pl.DataFrame:
     if is_pandas(data):
         frame = data.to_frame() if data.ndim == 1 else data
         columns, name = list(frame.items()), str(frame.index.name or "time")
-        if name not in frame and (frame.index.dtype.kind in "Mm" or is_time_name(str(frame.index.name))):
+        is_dated = (
+            frame.index.dtype.kind == "O" and spelling(pl.Series(map(str, frame.index[:20]), dtype=pl.String)) == "date"
+        )
+        if name not in frame and (frame.index.dtype.kind in "Mm" or is_dated or is_time_name(str(frame.index.name))):
             columns.insert(0, (name, frame.index.to_series()))
         return _from_columns(columns, source)
     if isinstance(data, Mapping):

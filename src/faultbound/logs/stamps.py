@@ -57,6 +57,8 @@ class Stamper:
 
     def stamped(self, table: Table) -> Table:
         table = replace(table, reading=self.reading.updated(decimal_mark=table.reading.decimal_mark))
+        if lengths := [c for c in table.frame if c.dtype == pl.Duration and c.name not in self.columns]:
+            table = replace(table, frame=table.frame.with_columns(map(self._parsed, lengths)))
         if not self.columns:
             return table.noting(*self._notes)
         cells = self._cells(table)
@@ -119,7 +121,7 @@ class Stamper:
         text = cells[rows].cast(pl.String)
         if len(bad := text.str.contains(r"\d" if self._spelling != "other" else r"\S").arg_true()):
             order = f" in the order {self.reading.date_order}" * bool(self.reading.date_order)
-            like = f" like the first, {cells.drop_nulls()[0]!r}" if times.count() else ""
+            like = f" like {cells.filter(times.is_not_null())[0]!r}" if times.count() else ""
             raise InputError(
                 f"{table.source}, {table.place(rows[bad[0]])}, column {cells.name!r}: {text[bad[0]][:40]!r} is not a "
                 f"time{order or like}. Write times like 2024-01-31 08:00:00, or as seconds."

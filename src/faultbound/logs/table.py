@@ -1,5 +1,6 @@
 """A log as it was read: its cells, its time column, and where each row came from."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -88,7 +89,7 @@ def line_list(lines: Collection[int] | pl.Series, noun: str = "line") -> str:
 
 
 def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str | None]:

@@ -9,7 +9,7 @@ from faultbound.base.errors import InputError, listed
 from faultbound.logs.cells import NO_VALUE
 from faultbound.logs.clocks import is_time_name
 from faultbound.logs.dates import CLOCK, DATE, RESPELLED
-from faultbound.logs.reading.limits import check_columns
+from faultbound.logs.reading.limits import LONGEST_PREAMBLE, check_columns
 from faultbound.logs.reading.numbers import NUMBER
 from faultbound.logs.table import folded
 
@@ -54,6 +54,10 @@ def kind_of(cell: str) -> str:
 def find_layout(rows: Sequence[Row], signals: Collection[str], source: str) -> Layout:
     """`rows` hold stripped cells. `signals` are names that the header is likely to have."""
     filled = [number for number, row in enumerate(rows) if any(row)]
+    if len(rows) > LONGEST_PREAMBLE and not any(any(rows[n][1:]) or kind_of(rows[n][0]) != "word" for n in filled):
+        raise InputError(
+            f"{source} has no table of values within the limit of {LONGEST_PREAMBLE:,} lines from its top."
+        )
     if not filled:
         raise InputError(f"{source} is empty.")
     check_columns(max(map(len, rows)), source)
@@ -75,7 +79,8 @@ def find_layout(rows: Sequence[Row], signals: Collection[str], source: str) -> L
     if len(names) == width - 1 and all(row[-1] and row[0].isdecimal() for row in body) and _counts_rows(body):
         names.insert(0, "")  # R writes no header for its row numbers
     units = units_in_names(names)
-    below = [rows[number] for number in above if number > header]
+    start = next((number for number in above if number > header and _is_spoilt_data(rows[number])), start)
+    below = [rows[number] for number in above if header < number < start]
     if below and (_unit_share(best := max(below, key=_unit_share)) or max(map(len, best)) <= 8):
         units |= {name: _bare(unit) for name, unit in zip(names, best, strict=False) if name and unit.strip("-[]()")}
     return Layout(names, units, header, start)
@@ -93,7 +98,7 @@ def _first_data(rows: Sequence[Row], filled: Sequence[int]) -> int:
     tail = [kinds for kinds in tail[-len(tail) // 2 - 1 :] if "number" in kinds or "time" in kinds] or tail[-1:]
     votes = Counter((column, kind) for kinds in tail for column, kind in enumerate(kinds))
     times, numbers = (
-        [c for (c, k), count in votes.items() if k == kind and count > len(tail) / 2] for kind in ("time", "number")
+        [c for (c, k), count in votes.items() if k == kind and count >= len(tail) / 2] for kind in ("time", "number")
     )
     if not times and not numbers:
         return filled[0] + 1
@@ -103,7 +108,7 @@ def _first_data(rows: Sequence[Row], filled: Sequence[int]) -> int:
         kinds = Counter(kind_of(row[column]) for column in times or numbers if column < len(row))
         if times:
             is_data = kinds["time"] > 0
-        elif is_time_name(row[0]) or (number == filled[0] and _are_column_numbers(row)):
+        elif (0 in numbers and is_time_name(row[0])) or (number == filled[0] and _are_column_numbers(row)):
             is_data = False
         elif kinds["number"]:
             is_data = kinds["word"] <= kinds["number"]
@@ -118,6 +123,13 @@ def _first_data(rows: Sequence[Row], filled: Sequence[int]) -> int:
             start, run, after_names = None, 0, True
         seen.add(tuple(row))
     return filled[-1] + 1 if start is None else start
+
+
+def _is_spoilt_data(row: Row) -> bool:
+    """Whether a row below the header is data with a bad time or bad cells. Rows of limits start with a word."""
+    cells = [cell for cell in row[:_SAMPLE_COLUMNS] if any(map(str.isalnum, cell))]
+    is_labelled = kind_of(row[0]) == "word" and not any(map(str.isdigit, row[0]))
+    return not is_labelled and sum(kind_of(cell) in ("number", "") for cell in cells) >= max(len(cells) / 2, 1)
 
 
 def _is_wordy(row: Row, value_columns: int) -> bool:
@@ -140,14 +152,16 @@ def _best_header(rows: Sequence[Row], above: Sequence[int], used: int, known: Co
         blank_below = any(not any(rows[later]) for later in range(number, above[-1]))
         return (
             sum(folded(cell) in known for cell in row),
+            not _is_spoilt_data(row),
             not row[0].endswith((":", "=")),
             _unit_share(row) <= 0.5,
             min(sum(map(bool, row)), used) >= used - (not row[0]),
             any(map(is_time_name, row[:_SAMPLE_COLUMNS])) and not any(kind_of(cell) == "time" for cell in row[:3]),
             not blank_below,
-            -sum(kind_of(cell) in ("number", "time") for cell in row[:_SAMPLE_COLUMNS]),
+            -sum(kind_of(cell) != "word" for cell in row[:_SAMPLE_COLUMNS] if cell),
             min(len(set(row) - {""}), used),
-            number if used == 1 else -number,
+            # Descriptions follow names, but in a narrow log the earlier rows are titles and settings.
+            number if used <= 2 and not _unit_share(row) else -number,
         )
 
     wide = [

@@ -44,6 +44,7 @@ def find_long(table: Table, signals: Collection[str]) -> LongColumns | None:
     head = table.frame.head(_SAMPLE_ROWS)
     values = named(_VALUE, others)
     tags = [name for name in named(_TAG, others) if holds_text(head[name]) or re.search("(?i)tag|id", name)]
+    tags = [name for name in tags if _may_be_tags(head, table.time, name)]
     quality, unit = (next(iter(named(pattern, others)), None) for pattern in (_QUALITY, _UNIT))
     numbers = [name for name in others if head[name].dtype.is_numeric() and name not in (*tags, quality)]
     if tags and len(values) == 1 and len(set(numbers) - {*values}) <= 2:
@@ -62,6 +63,14 @@ def find_long(table: Table, signals: Collection[str]) -> LongColumns | None:
         ):
             return LongColumns(tag, rest[0], quality, unit)
     return None
+
+
+def _may_be_tags(head: pl.DataFrame, time: str, name: str) -> bool:
+    """A column called only `id` or `name` may number the rows, or label long stretches of them."""
+    if folded(name) not in ("id", "name", "index") or _is_keyed(head, time, name):
+        return True
+    in_turns = head[name].rle_id().n_unique() > head.height / 10 or not head[time].is_sorted()
+    return in_turns and 1 < head[name].n_unique() <= head.height / 2
 
 
 def _is_keyed(head: pl.DataFrame, time: str, tag: str) -> bool:
@@ -130,7 +139,7 @@ class Tags:
 
 def _text(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
-    return text.str.strip_suffix(".0") if column.dtype.is_float() else text.str.strip_chars()
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text.str.strip_chars().str.normalize("NFC")
 
 
 def _with_own_type(records: pl.DataFrame) -> pl.DataFrame:

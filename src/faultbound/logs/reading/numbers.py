@@ -11,6 +11,8 @@ NUMBER = (
     r"^[-+−]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|\d{1,3}(?:[,'’\xa0\u202f ]\d{3})+(?:\.\d*)?"
     r"|\d{1,3}(?:[.'’\xa0\u202f ]\d{3})+(?:,\d*)?)(?: ?%)?$"
 )
+# Negative numbers as accounts have them: (1.5) and 1.5-.
+_ACCOUNTED = r"^\(([\d.,]+)\)$|^([\d.,]+)-$"
 _AMBIGUOUS = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}(?: ?%)?$"
 
 
@@ -29,16 +31,24 @@ def typed(text: pl.Series, usual: Mark | None) -> pl.Series:
     Where the column does not prove its decimal mark, it is the `usual` one, or else whichever it has.
     """
     text = text.str.strip_chars().replace("", None)
-    if not text.str.contains_any([",", "%", "−", "'", "’", " ", "\xa0", "\u202f"] + ["."] * (usual == ",")).any():
-        plain = text
-    elif (is_number := text.str.contains(NUMBER)).any():
-        mark = decimal_mark(text) or usual or ("," if text.str.contains(r"\d,\d").any() else ".")
-        bare = text.str.replace_all("[," * (mark == ".") + "[." * (mark == ",") + r"]([0-9]{3})\b|['’\s%]", "${1}")
-        plain = bare.str.replace_many([",", "−"], [".", "-"]).zip_with(is_number.fill_null(False), text)
-        # A cell such as 0.125 has no thousands, whatever the other cells do.
-        decimal = text.str.contains(r"^[-+]?(0|\d{4,})?[.,]\d+$").fill_null(False)
-        plain = text.str.replace(",", ".", literal=True).zip_with(decimal, plain)
-    else:
+    numbers = text.cast(pl.Float64, strict=False)
+    is_open = numbers.is_null() & text.str.contains(r"\d")
+    if usual == ",":
+        is_open |= text.str.contains(".", literal=True)
+    if is_open.any():
+        text = _plainly(text, usual)
+        numbers = text.cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count() == text.null_count() else text
+
+
+def _plainly(text: pl.Series, usual: Mark | None) -> pl.Series:
+    signed = text.str.normalize("NFKC").str.replace(_ACCOUNTED, "-${1}${2}")
+    is_number = signed.str.contains(NUMBER).fill_null(False)
+    if not is_number.any():
         return text
-    numbers = plain.cast(pl.Float64, strict=False)
-    return numbers if numbers.null_count() == plain.null_count() else plain
+    mark = decimal_mark(signed) or usual or ("," if signed.str.contains(r"\d,\d").any() else ".")
+    grouped = signed.str.replace_all(("," if mark == "." else r"\.") + r"(\d{3})\b", "${1}")
+    # A cell such as 0.125 has no thousands, whatever the other cells do.
+    bare = signed.zip_with(signed.str.contains(r"^[-+−]?(0|\d{4,})?[.,]\d+$").fill_null(False), grouped)
+    plain = bare.str.replace_many([",", "−", "'", "’", " ", "%"], [".", "-", "", "", "", ""])
+    return plain.zip_with(is_number, text)

@@ -48,7 +48,9 @@ def ragged_table(text: str, first: int, separator: str, width: int, headers: Col
 
 def _with_cells(text: str, first: int, separator: str, source: str) -> pl.DataFrame:
     """Each row's `line`, its `text`, and that text as regular `cells`."""
-    lines = pl.DataFrame({"text": text.removesuffix("\n").split("\n")}).with_row_index("line", first)
+    lines = pl.DataFrame(
+        {"text": text.removesuffix("\n").split("\n") if text else []}, {"text": pl.String}
+    ).with_row_index("line", first)
     if separator == SPACES:
         return lines.with_columns(cells=pl.col("text").str.extract_all(SPACED_CELL).list.join("\t"))
     if '"' not in text:

@@ -44,13 +44,15 @@ def find_separator(lines: Sequence[str]) -> str:
         return width > 1 and count > widths.total() / 2
 
     present = [separator for separator in "\t;|," if any(separator in line for line in sample)]
-    if present == [","] and not any(
-        "," in line for line in filled[:1] + [line for line in filled if re.search("[a-df-zA-DF-Z]", line)]
-    ):
-        # A header without a comma, above cells such as 1,5: the commas are decimal.
-        present = [] if all(kind_of(cell) == "number" for cell in sample[-1].split()) else present
-    # Spaces also stand inside dates and words, so they separate only where no tab or semicolon does.
-    spaced = bool(sample) and is_steady(SPACES) and not any(is_steady(s) for s in present if s != ",")
+    # A comma between digits may be decimal. One that is not, in a line with as many as the data's, separates.
+    alike = (line for line in filled if line.count(",") == sample[-1].count(","))
+    commas_separate = any(re.search(r"\D,|,\D", line) for line in alike)
+    has_header = any(kind_of(cell) == "word" for line in filled[:3] for cell in line.split() if "," not in line)
+    if present == [","] and has_header and not commas_separate and kind_of(sample[-1].strip()) == "number":
+        present = []
+    # Spaces also stand inside dates and words, so they separate only where nothing else does.
+    rivals = [separator for separator in present if separator != "," or commas_separate]
+    spaced = bool(sample) and is_steady(SPACES) and not any(map(is_steady, rivals))
     return max([*present, *[SPACES] * spaced], key=merit, default="\t")
 
 

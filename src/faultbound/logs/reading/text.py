@@ -1,7 +1,7 @@
 """Delimited text as tables. Polars parses it: directly where it is clean, and line by line where it is not."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,8 @@ from faultbound.logs.table import Reading, Table
 BLOCK_BYTES = 2**24
 _HEAD_BYTES = 2**18
 _HEAD_LINES = LONGEST_PREAMBLE + 100
-_SAMPLE_CELLS = 20_000
+_SAMPLE_CELLS = 4000
+_MARKUP = re.compile(r'\s*(\[?\s*\{\s*"|<(\?xml|!doctype|html))', re.IGNORECASE)
 
 
 class TextFile:
@@ -51,7 +52,7 @@ class TextFile:
         self.mark: Mark | None = proven or (reading.decimal_mark if has_commas else None)
         self._has_commas = self.mark == "," or (self.mark is None and has_commas)
         plain = re.compile(rf"([-+]?\d*{',' if self._has_commas else '[.]'}?\d+([eE][-+]?\d+)?|NaN|)")
-        self._schema = {
+        self._schema: Mapping[str, Any] = {
             str(k): pl.Float64 if all(plain.fullmatch(row[k]) for row in body if k < len(row)) else pl.String
             for k in range(width)
         }
@@ -63,9 +64,9 @@ class TextFile:
             # Wide files fill memory with few lines, and those are surely past the preamble.
             if len(head) >= _HEAD_LINES or sum(len(line) > 2000 for line in head) > 40:
                 break
-        if not any(map(str.strip, head)):
-            raise InputError(f"{self.opened.source} is empty.")
-        return head[:_HEAD_LINES]
+        if _MARKUP.match("".join(head[:5])[:200]):
+            raise InputError(f"{self.opened.source}, line 1: this is JSON, XML or HTML. Export the log as CSV.")
+        return head[:_HEAD_LINES] or [""]
 
     def whole(self) -> list[Table]:
         """A large clean file goes to Polars in one call."""
@@ -80,7 +81,7 @@ class TextFile:
                 return sum(int(np.count_nonzero(block == byte[0])) for block in blocks) - above.count(byte)
 
             has_plain_ends = b"\r" not in opened.read(0, _HEAD_BYTES).replace(b"\r\n", b"")[:-1]
-            if has_plain_ends and (table := self._clean(opened.path, len(self._above), 1, count)):
+            if has_plain_ends and (table := self._clean(opened.path, self._schema, len(self._above) + 1, count)):
                 return [table]
         return list(self.pieces())
 
@@ -89,20 +90,25 @@ class TextFile:
             if (skip := len(self._above) + 1 - line) > 0:
                 line, block = line + skip, b"".join(block.split(b"\n", skip)[skip:])
             ends_in_quotes = block.count(b'"', block.rfind(b"\n", 0, -1) + 1) % 2
-            if block and not ends_in_quotes and (clean := self._clean(block, 0, line, block.count)):
+            # A word among the numbers fails the first try. The second takes every cell as text.
+            schemas = [self._schema, dict.fromkeys(self._schema, pl.String)] if block and not ends_in_quotes else []
+            if clean := next(filter(None, (self._clean(block, schema, line, block.count) for schema in schemas)), None):
                 yield clean
             else:
                 width, source = len(self._schema), self.opened.source
                 yield self._typed(ragged_table(block.decode(), line, self.separator, width, self._headers, source))
 
-    def _clean(self, data: Path | bytes, skip: int, line: int, count: Callable[[bytes], int]) -> Table | None:
+    def _clean(
+        self, data: Path | bytes, schema: Mapping[str, Any], line: int, count: Callable[[bytes], int]
+    ) -> Table | None:
         """None unless each line is one whole row, and each number was read as it is meant."""
         separator, commas = self.separator, self._has_commas
         if separator == SPACES or (commas and separator != ";" and (separator == "," or self.mark is None)):
             return None
+        skip = line - 1 if isinstance(data, Path) else 0
         options: dict[str, Any] = {"separator": separator, "skip_lines": skip, "decimal_comma": commas, "glob": False}
         try:
-            frame = pl.read_csv(data, has_header=False, schema=self._schema, **options)
+            frame = pl.read_csv(data, has_header=False, schema=schema, **options)
         except pl.exceptions.PolarsError:
             return None
         if frame.height > 1 and all(cell is None for cell in frame.row(-1)):
@@ -114,10 +120,10 @@ class TextFile:
         if commas and count(b".") != sum(text.str.count_matches(".", literal=True).sum() for text in texts):
             return None
         for text in texts:
-            is_odd = text.str.contains(r'[\n\r\x00"]') | (text.str.len_bytes() > LONGEST_LINE)
+            is_odd = text.str.contains(r'^#|[\n\r\x00"]') | (text.str.len_bytes() > LONGEST_LINE)
             if is_odd.any() or (text == self.layout.names[int(text.name)]).any():
                 return None
-        return self._typed(Table(frame, self.opened.source, lines=line + skip + np.arange(frame.height)))
+        return self._typed(Table(frame, self.opened.source, lines=line + np.arange(frame.height)))
 
     def _typed(self, table: Table) -> Table:
         columns = []

@@ -14,7 +14,7 @@ import polars as pl
 from faultbound.base.errors import InputError, listed, suggestion
 from faultbound.logs.reading.layout import find_layout
 from faultbound.logs.reading.limits import CELL_BYTES, LONGEST_PREAMBLE, check_growth
-from faultbound.logs.reading.numbers import typed
+from faultbound.logs.reading.numbers import decimal_mark, typed
 from faultbound.logs.reading.opening import Opened
 from faultbound.logs.table import Reading, Table, match_names
 
@@ -40,9 +40,10 @@ class Workbook:
             rows, signals, f"{opened.source}, sheet {name!r}" if len(sheets) > 1 else opened.source
         )
         body = cells[self.layout.start :]
-        frame = pl.DataFrame(
-            [typed(column.str.replace(_DAY_ZERO, ""), ".").alias(str(k)) for k, column in enumerate(body)]
-        )
+        # Numbers that were pasted in as text may have decimal commas.
+        mark = decimal_mark(pl.Series([cell for row in rows for cell in row if "," in cell], dtype=pl.String))
+        columns = (typed(column.str.replace(_DAY_ZERO, ""), mark) for column in body)
+        frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
         others = [other for other in sheets if other != name]
         note = f"{opened.source}: read the sheet {name!r}. Choose {listed(others)} with --sheet (sheet=)."
         lines = self.layout.start + 1 + np.arange(frame.height)
@@ -100,7 +101,7 @@ def _new_sheets(data: bytes, source: str) -> Sheets:
         exact = (
             number.cast(pl.String)
             .str.strip_suffix(".0")
-            .zip_with((number.is_not_null() & words.str.contains(r"^-?[\d.]+$")).fill_null(False), words)
+            .zip_with((number.is_not_null() & words.str.contains(r"^-?\d+(\.\d*[1-9])?$")).fill_null(False), words)
             for words, number in zip(text.cast(pl.String), numbers.cast(pl.Float64), strict=True)
         )
         return pl.DataFrame(list(exact))
