@@ -54,9 +54,11 @@ def calibrate(method: Method[Any], history: History, target: Target, delays: Del
     return Calibrated(models[-1], limit.value, promise_of(scores, limit, target, delays, floor is not None))
 
 
-def promise_of(scores: Floats, limit: Limit, target: Target, delays: Delays, by_equations: bool = False) -> Promise:
+def promise_of(
+    scores: Floats, limit: Limit, target: Target, delays: Delays, by_equations: bool = False, rows: float | None = None
+) -> Promise:
     """What the held-out healthy `scores` say of a limit."""
-    rows = independent_rows(scores, target.far)
+    rows = rows or independent_rows(scores, target.far)
     return Promise(
         target=target,
         basis="equations" if by_equations else "extrapolated" if limit.extrapolated else "back-test",

@@ -7,16 +7,23 @@ import numpy as np
 from faultbound.alarms.calibration import Calibrated, check_length, promise_of
 from faultbound.alarms.confusion import confusion_of
 from faultbound.alarms.delays import Delays
-from faultbound.alarms.limit import Limit, limit_for
-from faultbound.alarms.promise import Target
+from faultbound.alarms.limit import Limit, limit_for, share_limit
+from faultbound.alarms.promise import Promise, Target
+from faultbound.alarms.rates import correlation_time
 from faultbound.alarms.validation import Validation, curve_of
 from faultbound.base.arrays import Flags, Floats
+from faultbound.base.tolerance import upper_bound
 from faultbound.logs.folds import labelled_folds
 from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY
 from faultbound.methods.held_out import cross_validate, judged_among, score_folds
 from faultbound.methods.method import Method
 from faultbound.methods.tradeoff import Tradeoff, tradeoff
+
+# It takes this many high scores to show how they cluster.
+_SPELL = 20
+# The exponential tail is gauged from this share of the scores up.
+_TAIL = 0.1
 
 
 def calibrate_labelled(
@@ -31,7 +38,7 @@ def calibrate_labelled(
 
     def chosen(scores: Floats) -> tuple[Limit, float, Tradeoff]:
         judged = judged_among(healthy, scores)
-        lowest = _lowest_limit(scores, judged, folds, target, delays)
+        lowest = lowest_limit(scores, judged, folds, target, delays)
         # A faulty row that could not be judged is missed at any limit.
         filled = np.where(np.isnan(scores), scores[judged].min(), scores)
         errors = tradeoff(filled[judged | faulty], faulty[judged | faulty])
@@ -46,21 +53,43 @@ def calibrate_labelled(
     counted = judged | faulty
     alarm, fault = held_out.scores[counted] > limit, held_out.faults[counted]
     if len(method.setting.faults) == 1:
-        fault = np.maximum(fault, 0)
+        fault = np.zeros_like(fault)
     validation = Validation(
         folds=len(folds),
         lowest_limit=lowest.value,
         confusion=confusion_of(history.labels[counted], method.setting.faults, alarm, fault, method.faults),
         curve=curve_of(errors, int(judged.sum()), limit),
     )
-    promise = promise_of(held_out.scores[judged], lowest._replace(value=limit), target, delays)
+    promise = labelled_promise(held_out.scores[judged], lowest._replace(value=limit), target, delays)
     return Calibrated(models[-1], limit, promise), validation
 
 
-def _lowest_limit(scores: Floats, judged: Flags, folds: list[Flags], target: Target, delays: Delays) -> Limit:
-    """A classifier's false alarms come in spells, when the plant is run in a new way. So each fold keeps the rate."""
-    limit = limit_for(scores[judged], target, delays)
+def lowest_limit(scores: Floats, judged: Flags, folds: list[Flags], target: Target, delays: Delays) -> Limit:
+    """The lowest limit that keeps the rate on the `judged` healthy rows, in all and in each fold.
+
+    A few rows labelled healthy always look faulty, as at the edges of incidents. So, unlike the limit for healthy
+    history, one that is extrapolated does not start from the highest score, which would leave the detector blind.
+    """
+    healthy, far = scores[judged], target.far
     if target.events_per_row:
-        return limit
-    worst = max(np.quantile(scores[judged & fold], 1 - target.far) for fold in folds if (judged & fold).any())
-    return limit._replace(value=max(limit.value, float(worst)))
+        return limit_for(healthy, target, delays)
+    rows = _independent_rows(healthy, far)
+    limit = share_limit(healthy, far, target.confidence, rows)
+    # False alarms come in spells, when the plant is run in a new way. A long fold shows its own rate.
+    spells = [np.quantile(scores[judged & fold], 1 - far) for fold in folds if np.sum(judged & fold) * far >= _SPELL]
+    if not limit.extrapolated:
+        return limit._replace(value=float(max([limit.value, *spells])))
+    start, edge = np.quantile(healthy, [1 - max(_TAIL, 2 * far), 1 - far])
+    scale = (edge - start) / np.log(max(_TAIL, 2 * far) / far)
+    value = float(max([edge + scale * np.log(limit.promised / far), *spells]))
+    return Limit(value, upper_bound(float(np.mean(healthy > value)), rows, target.confidence), True)
+
+
+def labelled_promise(healthy: Floats, limit: Limit, target: Target, delays: Delays) -> Promise:
+    return promise_of(healthy, limit, target, delays, rows=_independent_rows(healthy, target.far))
+
+
+def _independent_rows(scores: Floats, far: float) -> float:
+    """Only the highest scores count. A classifier's low ones may wander for weeks and never come near an alarm."""
+    shares = (min(share, 0.5) for share in (far, max(2 * far, _SPELL / len(scores))))
+    return len(scores) / max(correlation_time(scores > np.quantile(scores, 1 - share)) for share in shares)

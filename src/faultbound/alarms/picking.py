@@ -7,7 +7,7 @@ import numpy as np
 from faultbound.alarms.calibration import Calibrated, check_length, promise_of
 from faultbound.alarms.confusion import confusion_of
 from faultbound.alarms.delays import Delays
-from faultbound.alarms.labelled import _lowest_limit
+from faultbound.alarms.labelled import lowest_limit
 from faultbound.alarms.limit import Limit
 from faultbound.alarms.promise import Target, percent
 from faultbound.alarms.validation import Validation, curve_of
@@ -34,7 +34,7 @@ class Offer(NamedTuple):
 
 def offer_of(rows: Rehearsal, member: int, choice: Choice, target: Target, delays: Delays) -> Offer:
     scores, healthy = rows.scores[member].astype(np.float64), rows.labels == HEALTHY
-    lowest = _lowest_limit(scores, healthy, [rows.folds == k for k in np.unique(rows.folds)], target, delays)
+    lowest = lowest_limit(scores, healthy, [rows.folds == k for k in np.unique(rows.folds)], target, delays)
     errors, count = tradeoff(scores, ~healthy), int(np.sum(~healthy))
     higher, alarm = errors.limits > lowest.value, scores > lowest.value
     # `lowest` comes last: it may touch a healthy score, so a limit between two scores wins a tie.

@@ -27,8 +27,7 @@ class HeldOut(NamedTuple):
 
 def cross_validate(method: Method[Any], history: History, folds: list[Flags]) -> tuple[list[Any], HeldOut]:
     """The parameters of each fold and then of the whole history, and the held-out scores with no limit."""
-    nothing = np.zeros(len(history.values), dtype=np.bool_)
-    models = [method.train(history.where(~fold)) for fold in track([*folds, nothing], "Training")]
+    models = method.train_folds(history, folds)
     held_out = score_folds(method, models, history, folds, np.inf)
     if (adjusted := method.adjusted(models, held_out.details, history)) is not models:
         return adjusted, score_folds(method, adjusted, history, folds, np.inf)

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Records
+from faultbound.base.arrays import Flags, Floats, Records
+from faultbound.base.progress import track
 from faultbound.base.schemas import Strict
 from faultbound.logs.history import History
 from faultbound.logs.schema import Signal
@@ -109,6 +110,11 @@ class Method(ABC, Generic[P]):
     @abstractmethod
     def train(self, history: History) -> P:
         """Learn from these rows only: the limit is set on others. A plant's history may be empty."""
+
+    def train_folds(self, history: History, folds: list[Flags]) -> list[P]:
+        """The parameters without each fold in turn, and then with all. Override it where they share work."""
+        nothing = np.zeros(len(history.values), dtype=np.bool_)
+        return [self.train(history.where(~fold)) for fold in track([*folds, nothing], "Training")]
 
     def adjusted(self, parameters: list[P], details: Floats, history: History) -> list[P]:
         """The parameters of each fold and of the final fit, given the held-out `details` of each step."""

@@ -24,7 +24,9 @@ METHODS: dict[Way, dict[str, str]] = {
         **_sets_in("bounded.method"),
     },
     "labelled": {
+        "auto": "diagnosis.method:Diagnosis",
         "pareto": "pareto.method:Pareto",
+        "stacking": "stacking.method:Stacking",
         "psvc": "psvc.method:Psvc",
     },
 }

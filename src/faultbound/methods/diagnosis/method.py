@@ -1,0 +1,147 @@
+"""The default method for labelled history."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from faultbound.base.arrays import Flags, Floats
+from faultbound.base.progress import track
+from faultbound.base.schemas import Strict
+from faultbound.logs.folds import labelled_folds
+from faultbound.logs.history import History
+from faultbound.logs.labels import HEALTHY, UNLABELLED
+from faultbound.methods.diagnosis.features import LONGEST_MEMORY, first_memory, space_for
+from faultbound.methods.diagnosis.known import Known, learn_known, probabilities_at
+from faultbound.methods.diagnosis.scoring import (
+    DETAILS,
+    NOVELTY,
+    PROBABILITY,
+    Diagnoses,
+    Space,
+    State,
+    log_odds,
+    score_steps,
+)  # fmt: skip
+from faultbound.methods.dynamic.method import Dynamic
+from faultbound.methods.examples import examples_of
+from faultbound.methods.held_out import cross_validate
+from faultbound.methods.method import MARK, Method
+from faultbound.methods.tradeoff import tradeoff
+from faultbound.methods.trees import CHUNK
+
+UNKNOWN = "unknown"
+_BANKS = {"levels": (True, False), "changes": (False, True), "both": (True, True)}
+# Banks are compared with small forests, on at most so many healthy and faulty rows of each fold.
+_TRIAL_TREES, _TRIAL_ROWS = 25, 30_000
+# A later bank must beat an earlier one by this much F1. Levels see a lasting fault for as long as it lasts.
+_CLEAR_GAIN = 0.01
+# Novelty may take this share of the false alarms, and cost this much F1.
+_NOVELTY_SHARE, _NOVELTY_COST = 0.25, 0.005
+_NEVER = 1e30
+
+
+class DiagnosisOptions(Strict):
+    features: Literal["auto", "levels", "changes", "both"] = "auto"
+    trees: int = Field(default=100, ge=1, le=2000)
+    unknown: bool = True
+
+
+class Diagnosis(Method[Diagnoses]):
+    """score = max(log-odds that the trees give to any fault − c₁, novelty − c₂).
+
+    Novelty is the score of the default for healthy history, learned from the healthy rows. c₁ gives the best
+    held-out F1 within the rate, and c₂ is as low as the rest of the rate and that F1 allow.
+    """
+
+    Parameters = Diagnoses
+    Options = DiagnosisOptions
+    score = score_steps
+    details = DETAILS
+    folds = 5
+    lead_in = LONGEST_MEMORY
+    uses_limit = True
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return (*self.setting.faults, UNKNOWN)
+
+    @property
+    def miss_cost(self) -> float:
+        """The cuts have weighed the misses already."""
+        return np.inf
+
+    @property
+    def _watch(self) -> Dynamic:
+        return Dynamic(self.setting, Dynamic.Options())
+
+    def sizes(self) -> dict[str, int]:
+        return self._watch.sizes() | {"classes": 1 + len(self.setting.faults)}
+
+    def train(self, history: History) -> Diagnoses:
+        return self.train_folds(history, labelled_folds(history, self.folds))[-1]
+
+    def train_folds(self, history: History, folds: list[Flags]) -> list[Diagnoses]:
+        bank = self.options.features
+        if bank == "auto":
+            merits = {bank: self._trial(history, folds, bank) for bank in track(_BANKS, "Choosing features")}
+            bank = next(bank for bank in merits if merits[bank] >= max(merits.values()) - _CLEAR_GAIN)
+        empty = np.isnan(history.values).all(axis=1)
+        healthy = history.where((history.labels == HEALTHY) | empty).without_faults()
+        watches, held_out = cross_validate(self._watch.tuned(healthy), healthy, folds)
+        least_cut = float(np.nanquantile(held_out.scores[~empty], 1 - _NOVELTY_SHARE * self.setting.far))
+        parts = track([*(history.where(~fold) for fold in folds), history], "Training")
+        knowns = [self._learned(part, bank, self.options.trees) for part in parts]
+        return [Diagnoses(known, watch, 0.0, least_cut) for known, watch in zip(knowns, watches, strict=True)]
+
+    def _learned(self, history: History, bank: str, trees: int) -> Known:
+        return learn_known(history, 1 + len(self.setting.faults), *_BANKS[bank], trees, self.setting.seed)
+
+    def _trial(self, history: History, folds: list[Flags], bank: str) -> float:
+        """The best F1 within the rate, where only a rightly named row counts as found."""
+        rows = examples_of(history, _TRIAL_ROWS * len(folds), _TRIAL_ROWS * len(folds), self.setting.seed)
+        probabilities = np.empty((len(rows), 1 + len(self.setting.faults)), np.float32)
+        for fold in folds:
+            known = self._learned(history.where(~fold), bank, _TRIAL_TREES)
+            probabilities[fold[rows]] = probabilities_at(known, history.where(fold), rows[fold[rows]])
+        labels, scores = history.labels[rows], 1.0 - probabilities[:, 0].astype(np.float64)
+        alarm = scores > self._best_cut(scores, labels > HEALTHY)
+        right = alarm & (1 + probabilities[:, 1:].argmax(axis=1) == labels)
+        return float(2 * right.sum() / (alarm.sum() + np.sum(labels > HEALTHY)))
+
+    def _best_cut(self, scores: Floats, faulty: Flags) -> float:
+        return tradeoff(scores, faulty).best(float(np.quantile(scores[~faulty], 1 - self.setting.far)))
+
+    def adjusted(self, parameters: list[Diagnoses], details: Floats, history: History) -> list[Diagnoses]:
+        rows = (history.labels != UNLABELLED) & ~np.isnan(details[:, PROBABILITY])
+        faulty, novelty = history.labels[rows] > HEALTHY, details[rows, NOVELTY]
+        odds = np.array([log_odds(p) for p in details[rows, PROBABILITY].tolist()])
+        known_cut = self._best_cut(odds, faulty)
+        alarm = odds > known_cut
+        spare = min(
+            _NOVELTY_COST * (alarm.sum() + faulty.sum()), self.setting.far * (~faulty).sum() - (alarm & ~faulty).sum()
+        )
+        highest = np.sort(np.append(novelty[~faulty & ~alarm], parameters[-1].novelty_cut))[::-1]
+        novelty_cut = max(float(highest[min(max(int(spare), 0), len(highest) - 1)]), parameters[-1].novelty_cut)
+        novelty_cut = novelty_cut if self.options.unknown else _NEVER
+        return [model._replace(known_cut=known_cut, novelty_cut=novelty_cut) for model in parameters]
+
+    def own_limit(self, parameters: Diagnoses) -> float:
+        return 0.0
+
+    def start(self, parameters: Diagnoses) -> State:
+        memory = first_memory(parameters.known.banks), self._watch.start(parameters.healthy)
+        return State(*memory, np.zeros(len(self.faults)), np.zeros(1))
+
+    def workspace(self, parameters: Diagnoses) -> Space:
+        banks = parameters.known.banks
+        return Space(
+            banks=space_for(banks),
+            healthy=self._watch.workspace(parameters.healthy),
+            features=np.empty((CHUNK, banks.width), np.float32),
+            probabilities=np.empty((CHUNK, len(self.faults)), np.float32),
+            known=np.empty(CHUNK),
+            marks=np.zeros(CHUNK, MARK),
+            channels=np.empty((CHUNK, len(Dynamic.details))),
+            families=banks.families,
+        )

@@ -1,0 +1,1 @@
+"""Four learners under a logistic regression (Wang and Liu, 2021)."""
