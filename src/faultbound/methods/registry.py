@@ -17,7 +17,11 @@ def _sets_in(module: str) -> dict[str, str]:
 
 # Modules are imported on use, as some need heavy libraries.
 METHODS: dict[Way, dict[str, str]] = {
-    "plant": {"auto": "innovations.method:Innovations", **_sets_in("per_step.method")},
+    "plant": {
+        "auto": "innovations.method:Innovations",
+        "residual-space": "residual_space.method:ResidualSpace",
+        **_sets_in("per_step.method"),
+    },
     "history": {
         "auto": "dynamic.method:Dynamic",
         "psvc": "psvc.method:Psvc",

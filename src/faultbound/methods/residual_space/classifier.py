@@ -1,0 +1,58 @@
+"""The trained classifier, and the order in which a step meets its parts (Ritsma 2019, 9-6-2).
+
+1. Beyond the outer radius a step is out. Far from their samples, classifiers may say anything.
+2. A step that lacks a reading, or has a context that training never met, has no other test.
+3. The first stage accepts most healthy steps.
+4. Each member in turn may veto the rest.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Flags, Floats, Singles
+from faultbound.base.compiling import kernel, leaf
+from faultbound.methods.residual_space.projection import Projection
+from faultbound.methods.residual_space.veto import Veto, objection
+from faultbound.sets.radial import LANES, Radial, radial_value
+
+
+class Classifier(NamedTuple):
+    projection: Projection
+    radius: float
+    familiar: Annotated[Floats, "2 context_axes"]  # the least and the greatest context of training
+    first_stage: Veto  # one SVM, or none
+    members: Veto
+    limit: Annotated[Radial, "dimensions=context_axes"]  # on the members' objection
+
+    def is_sound(self) -> bool:
+        widths = {veto.machines.centres.shape[1] for veto in (self.first_stage, self.members)}
+        contexts = self.familiar.shape[1] == len(self.projection.context_axes)
+        return widths == {self.projection.dimensions} and contexts and 0 < self.radius < np.inf
+
+    def accepts(self, points: Floats) -> Flags:
+        """Which of the projected points are healthy."""
+        return _accepted(self, np.ascontiguousarray(points, np.float32))
+
+
+@leaf
+def passes(classifier: Classifier, point: Singles, scratch: Singles) -> bool:
+    """For a point within the outer radius."""
+    for a in range(classifier.familiar.shape[1]):
+        if not classifier.familiar[0, a] <= point[a] <= classifier.familiar[1, a]:
+            return True
+    if len(classifier.first_stage.ends) and objection(classifier.first_stage, point, 0.0, scratch) <= 0:
+        return True
+    limit = radial_value(classifier.limit, point, scratch)
+    return objection(classifier.members, point, limit, scratch) <= limit
+
+
+@kernel
+def _accepted(classifier: Classifier, points: Singles) -> Flags:
+    accepted, scratch = np.empty(len(points), np.bool_), np.empty(LANES, np.float32)
+    for i in range(len(points)):
+        squared = 0.0
+        for a in range(classifier.familiar.shape[1], points.shape[1]):
+            squared += points[i, a] ** 2
+        accepted[i] = squared <= classifier.radius**2 and passes(classifier, points[i], scratch)
+    return accepted

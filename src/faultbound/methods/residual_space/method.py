@@ -1,0 +1,170 @@
+"""The residual-space method: all the work is done at fit, and a step is only classified."""
+
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+
+from faultbound.base.arrays import Floats, Singles
+from faultbound.base.compiling import kernel
+from faultbound.base.errors import InputError, listed
+from faultbound.logs.history import History
+from faultbound.methods.method import CANNOT_JUDGE, JUDGED, Scores
+from faultbound.methods.plant_method import PlantMethod
+from faultbound.methods.residual_space.classifier import Classifier, passes
+from faultbound.methods.residual_space.coordinates import (
+    COMPLETE,
+    ENDS_INSIDE,
+    STATUS,
+    Locator,
+    Memory,
+    Places,
+    first_memory,
+    locate,
+    locator_of,
+    places_for,
+)
+from faultbound.methods.residual_space.healthy import healthy_plant
+from faultbound.methods.residual_space.logged import logged_places, model_error
+from faultbound.methods.residual_space.options import ResidualSpaceOptions
+from faultbound.methods.residual_space.projection import project, projected
+from faultbound.methods.residual_space.training import Training
+from faultbound.sets.radial import LANES
+
+# Steps are located this many at a time, and then classified.
+_CHUNK = 64
+# Lower rates are too rare to sample, so they are reached by training on wider noise at this rate.
+_LEAST_SAMPLED_RATE = 0.01
+_EXAMPLE_SAMPLES = 500
+# Training takes time and memory in proportion to the outputs times the parameters, and gains nothing beyond this.
+MOST_DIMENSIONS = 100
+
+
+class Trained(NamedTuple):
+    classifier: Classifier
+    model_error: Annotated[Floats, "outputs"]  # a deviation that the logs add to each sensor's noise
+    example: Annotated[Floats, "samples dimensions"]  # healthy points at one operating point, for a picture
+
+
+class Workspace(NamedTuple):
+    locator: Locator
+    places: Places
+    point: Singles
+    scratch: Singles
+
+
+@kernel
+def _score(
+    trained: Trained, memory: Memory, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
+) -> None:
+    classifier, places = trained.classifier, space.places
+    m = len(trained.model_error)
+    u = steps.shape[1] - m
+    for first in range(0, count, _CHUNK):
+        stop = min(first + _CHUNK, count)
+        locate(space.locator, memory, steps, first, stop, places)
+        for i in range(first, stop):
+            mark, at = scores.marks[i], i - first
+            mark.score, mark.status = np.nan, places.flags[at, STATUS]
+            if mark.status != JUDGED:
+                continue
+            squared = 0.0
+            for k in range(m):
+                scores.expected[i, u + k] = places.expected[at, k]
+                gap = 0.0 if np.isnan(steps[i, u + k]) else steps[i, u + k] - places.expected[at, k]
+                scores.weights[i, u + k] = min(gap**2 / places.variances[at, k], 1e300)
+                squared += places.residuals[at, k] ** 2
+            mark.score = min(np.sqrt(squared) / classifier.radius, 1e300)
+            inside = mark.score <= 1
+            if inside and places.flags[at, COMPLETE]:
+                project(classifier.projection, places.contexts[at], places.residuals[at], space.point)
+                inside = passes(classifier, space.point, space.scratch)
+            if not inside:
+                mark.score += 1 + 1e-9
+            if mark.score <= limit and not places.flags[at, ENDS_INSIDE]:
+                mark.status = CANNOT_JUDGE
+
+
+class ResidualSpace(PlantMethod[Trained]):
+    """A veto of two-class machines over (state, input, residual), trained once (Ritsma 2019, chapter 9).
+
+    The score is ‖z‖ over the outer radius, plus 1 if the classifier refuses the step.
+    """
+
+    Parameters = Trained
+    Options = ResidualSpaceOptions
+    score = _score
+
+    def tuned(self, history: History) -> Self:
+        """All that the simulation alone can teach. The folds share it, and the size of the equations' error."""
+        from scipy.special import ndtri
+
+        plant, setting = self.plant, self.setting
+        self._check_plant()
+        far = max(setting.far, _LEAST_SAMPLED_RATE)
+        self.error = np.zeros(len(plant.outputs))
+        if history.stretches:
+            self.error = model_error(*logged_places(plant, self._locator(self.error), history), far)
+        # A convex set that misses a share Φ(−a) of normal noise misses at most Φ(−ta) of noise t times narrower.
+        stretch = float(ndtri(setting.far) / ndtri(far)) if setting.far < far else 1.0
+        rng = np.random.default_rng(setting.seed)
+        healthy = healthy_plant(plant, self._locator(self.error), self.error, stretch, self.options, rng)
+        self.training = Training(healthy, self.options, far, setting.confidence)
+        return self
+
+    def train(self, history: History) -> Trained:
+        training = self.training
+        classifier = training.classifier
+        if history.stretches:
+            places, _ = logged_places(self.plant, self._locator(self.error), history)
+            near = np.clip(places.residuals, -1e6, 1e6)
+            classifier = training.mixed(projected(classifier.projection, places.contexts, near))
+        return Trained(classifier, self.error, training.healthy.example(_EXAMPLE_SAMPLES))
+
+    def own_limit(self, parameters: Trained) -> float:
+        return 1.0
+
+    def findings(self, parameters: Trained, limit: float) -> list[str]:
+        classifier, training, lines = parameters.classifier, self.training, []
+        rules = {"volume": "its volume stopped shrinking", "false alarms": "its share of false alarms was spent"}
+        for number, rounds in enumerate(training.rounds, 1):
+            reason = rules.get(rounds.stopped_by, "it reached `rounds`")
+            lines.append(f"Member {number} was tightened in {rounds.kept} round(s), until {reason}.")
+        parts = [f"Residual space has {classifier.projection.dimensions} dimensions."]
+        if vectors := classifier.members.support_vectors:
+            parts.append(f"The members have {vectors:,} support vectors.")
+        if vectors := classifier.first_stage.support_vectors:
+            share = classifier.first_stage.accepts(training.held_out).mean()
+            parts.append(f"The first stage has {vectors:,}, and accepts {share:.0%} of simulated healthy steps.")
+        lines.append(" ".join(parts))
+        for (name, output), error in zip(self.plant.outputs.items(), parameters.model_error, strict=True):
+            if error > 0:
+                lines.append(
+                    f"The logs stray from the equations by more than the noise and tolerances allow, so a deviation "
+                    f"of {error:.2g}{' ' * bool(output.unit)}{output.unit} was added to the noise of {name!r}."
+                )
+        return lines
+
+    def start(self, parameters: Trained) -> Memory:
+        return first_memory(self.plant)
+
+    def workspace(self, parameters: Trained) -> Workspace:
+        point, scratch = (np.zeros(size, np.float32) for size in (parameters.classifier.projection.dimensions, LANES))
+        return Workspace(self._locator(parameters.model_error), places_for(self.plant, _CHUNK), point, scratch)
+
+    def _locator(self, error: Floats) -> Locator:
+        return locator_of(self.plant, self.warm_up, error)
+
+    def _check_plant(self) -> None:
+        plant = self.plant
+        open_ended = [f"states.{name}" for name, state in plant.states.items() if state.range is None]
+        open_ended += [f"inputs.{name}" for name, channel in plant.inputs.items() if channel.range is None]
+        if open_ended:
+            raise InputError(
+                "The method 'residual-space' is trained across the ranges in the plant file. Add `range = [lowest, "
+                f"highest]` to {listed(open_ended, 40)}, or use method 'auto', which needs none."
+            )
+        if (size := max(len(plant.states), len(plant.outputs)) + len(plant.parameters)) > MOST_DIMENSIONS:
+            raise InputError(
+                f"The method 'residual-space' takes at most {MOST_DIMENSIONS} parameters and states (or outputs, if "
+                f"those are more), and {plant.name!r} has {size}. Use method 'auto'."
+            )
