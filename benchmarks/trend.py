@@ -1,0 +1,98 @@
+"""How often the forecast's 90% interval holds the true crossing, and how often healthy logs get a forecast.
+
+    python benchmarks/trend.py
+
+A sensor starts to drift at a random row. The true crossing is the row from which half of the rows are in alarm,
+over many runs with the same drift. Each run is cut when the drift has 50% to 90% of the size that it has there.
+"""
+
+import numpy as np
+from measuring import print_table
+from scipy.signal import lfilter
+
+import faultbound as fb
+
+RUNS, HEALTHY_RUNS, ROWS = 15, 100, 6000
+GROWTHS = {
+    "linear": lambda u: u,
+    "quadratic": lambda u: u**2,
+    "exponential": lambda u: np.expm1(2 * u) / np.expm1(2),
+    "slowing": lambda u: np.log1p(2 * u) / np.log(3),
+}
+LOADINGS = np.random.default_rng(0).normal(size=(2, 6))
+TANKS = fb.Plant.example("three_tank")
+
+
+def process(memory, tails):
+    """Two drivers behind six signals. The sensors' noise has this memory, and Student's tails if asked."""
+
+    def log(rows, seed, drift=0.0):
+        rng = np.random.default_rng(seed)
+        drivers = lfilter([0.44], [1, -0.9], rng.normal(size=(rows, 2)), axis=0)
+        shocks = rng.standard_t(4, (rows, 6)) / np.sqrt(2) if tails else rng.normal(size=(rows, 6))
+        values = drivers @ LOADINGS + 0.3 * lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks, axis=0)
+        values[:, 0] += 3 * drift
+        return values
+
+    return log
+
+
+def tanks(rows, seed, drift=0.0):
+    log = TANKS.simulate(
+        rows,
+        inputs={"u1": np.full(rows, 3e-5), "u2": np.full(rows, 2e-5)},
+        initial={"h1": 0.36, "h2": 0.255, "h3": 0.15},
+        seed=seed,
+        parameters="nominal",
+    )
+    return log.with_columns(level2=log["level2"].to_numpy() + 0.1 * drift)
+
+
+def crossing_of(results):
+    """Where the pooled share of rows in alarm passes a half: the split with the fewest rows on the wrong side."""
+    return int(np.argmin(np.cumsum(np.mean([result.alarm for result in results], axis=0) - 0.5)))
+
+
+def degradations(detector, log, growth, rng):
+    """For each run: whether it got a forecast, whether that held, and its latest wait over its earliest."""
+    ramp = np.arange(ROWS) / ROWS
+    size = crossing_of([detector.detect(log(ROWS, seed, ramp)) for seed in range(3)]) / ROWS
+    onset = int(rng.uniform(0.1, 0.4) * ROWS)
+    drift = size * growth(np.maximum(np.arange(ROWS) - onset, 0) / (0.7 * ROWS - onset))
+    logs = [log(ROWS, seed, drift) for seed in rng.integers(10**9, size=RUNS).tolist()]
+    crossing = crossing_of([detector.detect(run) for run in logs])
+    for run in logs:
+        now = int(np.searchsorted(drift, rng.uniform(0.5, 0.9) * drift[crossing]))
+        trend = detector.detect(run[:now]).trend
+        if trend.declining:
+            yield True, trend.earliest <= crossing <= trend.latest, (trend.latest - now) / (trend.earliest - now + 1)
+        else:
+            yield False, False, np.nan
+
+
+def figures(name, detector, log):
+    rng = np.random.default_rng(1)
+    runs = [np.array(list(degradations(detector, log, growth, rng))) for growth in GROWTHS.values()]
+    made, held, widths = np.vstack(runs).T
+    lengths = np.geomspace(300, 20_000, HEALTHY_RUNS).astype(int)
+    healthy = [detector.detect(log(int(rows), 1000 + seed)) for seed, rows in enumerate(lengths)]
+    shares = [
+        made.mean(),
+        held.mean(),
+        *(part[:, 1].mean() for part in runs),
+        np.mean([result.trend.declining for result in healthy]),
+        np.mean([len(result.recurring) > 0 for result in healthy]),
+    ]
+    return name, *(f"{share:.0%}" for share in shares), f"{np.nanmedian(widths):.1f}"
+
+
+def cases():
+    for noise, log in {"white": process(0.0, False), "slow, heavy-tailed": process(0.8, True)}.items():
+        for method in ("auto", "psvc", "ellipsoid", "knn"):
+            yield figures(f"{method}; {noise}", fb.fit(log(ROWS, 999), method=method), log)
+    yield figures("auto; three tanks' equations", fb.fit(plant=TANKS), tanks)
+
+
+if __name__ == "__main__":
+    header = ["method; noise", "forecast", "held", *GROWTHS, "healthy: forecast", "healthy: recurring", "width"]
+    print_table(header, cases())
