@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.stats import chi2, ncx2, norm
 
-from faultbound.alarms.trend.forecast import forecast
+from faultbound.alarms.trend.forecast import first_forecast, forecast
 from faultbound.alarms.trend.paths import _wander
 from faultbound.alarms.trend.sample import MOST_SCORES, ScoreSample
 
@@ -74,6 +74,14 @@ def test_passing_faults_do_not_hide_a_decline():
     assert found.crossing[0] < 4000 < found.crossing[2]
 
 
+def test_a_part_shows_the_decline_that_the_score_hides():
+    part, limit = linear(noise(np.random.default_rng(6), 0) / 2, TIMES / 6000)
+    score = np.maximum(part, limit * (0.7 + 0.2 * np.sin(TIMES / 100)))
+    assert first_forecast(TIMES, score[:, None], limit).state == "steady"
+    earliest, _, latest = first_forecast(TIMES, np.column_stack([score, part]), limit).crossing
+    assert earliest < 6000 < latest
+
+
 def test_without_a_forecast_the_state_says_why():
     assert forecast(TIMES[:50], TIMES[:50], 100.0).state == "unknown"
     assert forecast(TIMES, TIMES, 100.0).state == "over-limit"
@@ -91,9 +99,9 @@ def test_the_wander_is_the_block_mean_of_an_exponential_correlation():
 
 
 def test_the_sample_is_bounded_and_does_not_depend_on_the_pieces():
-    scores = np.random.default_rng(5).normal(size=300_000)
+    scores = np.random.default_rng(5).normal(size=(300_000, 1))
     scores[::2] = np.nan
-    whole, pieces = ScoreSample(), ScoreSample()
+    whole, pieces = ScoreSample(1), ScoreSample(1)
     whole.add(np.full(len(scores), -np.inf), scores)
     for piece in np.array_split(scores, 37):
         pieces.add(np.full(len(piece), -np.inf), piece)

@@ -10,10 +10,10 @@ import polars as pl
 
 from faultbound.alarms.events import EVENT
 from faultbound.alarms.recurrence import Watch, recurring_faults
-from faultbound.alarms.trend.forecast import COVERAGE, State, forecast
+from faultbound.alarms.trend.forecast import COVERAGE, State, first_forecast
 from faultbound.alarms.trend.levels import FEWEST_SCORES
 from faultbound.alarms.trend.sample import ScoreSample
-from faultbound.alarms.verdicts import SCORE
+from faultbound.alarms.verdicts import DETAILS, SCORE
 from faultbound.base.arrays import Floats, Records
 from faultbound.base.durations import seconds_in, spoken
 from faultbound.detector.frames import events_frame, time_kind
@@ -82,7 +82,8 @@ class Outlook:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._clock: pl.DataType | None = None
-        self._log, self._joined = ScoreSample(), ScoreSample()
+        self._columns = [SCORE, *(DETAILS + model.method.details.index(name) for name in model.method.trended)]
+        self._log, self._joined = ScoreSample(len(self._columns)), ScoreSample(len(self._columns))
         self._events: list[Records] = [np.empty(0, EVENT)]
         self._offsets: list[int] = [0]  # of each array of events: the rows of the logs before it
         self._rows, self._judged = 0, 0.0
@@ -90,7 +91,7 @@ class Outlook:
     def add_rows(self, table: Table, verdicts: Floats) -> None:
         self._clock = time_kind(table)
         seconds = np.full(len(verdicts), NO_CLOCK) if table.time is None else seconds_of(table.frame[table.time])
-        self._log.add(seconds, verdicts[:, SCORE])
+        self._log.add(seconds, verdicts[:, self._columns])
 
     def end_log(self, events: Records) -> None:
         self._events.append(events)
@@ -98,14 +99,14 @@ class Outlook:
         self._rows += self._log.rows
         self._judged += self._log.judged
         if not isinstance(self._clock, pl.Datetime):
-            self._joined = ScoreSample()
+            self._joined = ScoreSample(len(self._columns))
         self._joined.merge(self._log)
-        self._log = ScoreSample()
+        self._log = ScoreSample(len(self._columns))
 
     @cached_property
     def trend(self) -> Trend:
         entries = self._joined.entries
-        state, blocks, crossing = forecast(entries["time"], entries["score"], self._model.card.limit)
+        state, blocks, crossing = first_forecast(entries["time"], entries["scores"], self._model.card.limit)
         times, medians = (blocks.times, blocks.medians) if blocks else (np.empty(0), np.empty(0))
         levels = pl.DataFrame({"time": self._moments(times), "score": medians})
         if crossing is None:
@@ -121,7 +122,7 @@ class Outlook:
         through, offsets = events.copy(), np.repeat(self._offsets, list(map(len, self._events)))
         through["first"] += offsets
         through["last"] += offsets
-        scores = self._joined.entries["score"]
+        scores = self._joined.entries["scores"][:, 0]
         healthy = scores[scores <= card.limit]
         typical = float(np.median(healthy)) if len(healthy) else 0.0
         watch = Watch(card.promise, card.delays, card.limit, typical, self._judged)

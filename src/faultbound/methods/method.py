@@ -65,6 +65,8 @@ class Method(ABC, Generic[P]):
     # Further columns of the rows, and the names of the parts of the method that can see a fault.
     details: ClassVar[tuple[str, ...]] = ()
     views: ClassVar[tuple[str, ...]] = ()
+    # Where the score is the highest of some details: those in which a trend shows more clearly than in the score.
+    trended: ClassVar[tuple[str, ...]] = ()
     # How many blocks of time are held out in turn to set the limit, and how many earlier steps warm each up.
     folds: ClassVar[int] = 10
     lead_in: ClassVar[int] = 200

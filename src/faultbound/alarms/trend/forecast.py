@@ -14,6 +14,8 @@ COVERAGE = 0.9
 # A decline must explain the scores this many times better than a steady level does. A step has the burden of proof.
 _LEAST_ODDS = 5.0
 _STEP_ODDS = 3.0
+# A method names parts of its score because the whole wanders. So the whole counts only when it is very clear.
+_ODDS_BESIDE_PARTS = 200.0
 # A crossing more than this many spans ahead is too far to tell from none.
 _HORIZON = 10.0
 # The future need not keep to any of the shapes. This is the deviation that it adds to the wait's logarithm.
@@ -30,7 +32,19 @@ class Forecast(NamedTuple):
     crossing: Floats | None = None
 
 
-def forecast(times: Floats, scores: Floats, limit: float) -> Forecast:
+def first_forecast(times: Floats, columns: Floats, limit: float) -> Forecast:
+    """From the score, in the first column, and any parts of it that are followed too: the soonest crossing."""
+    scores, *parts = columns.T
+    whole = forecast(times, scores, limit, _ODDS_BESIDE_PARTS if parts else _LEAST_ODDS)
+    if whole.state in ("over-limit", "unknown"):
+        return whole
+    known = ((part, ~np.isnan(part)) for part in parts)
+    found = [whole, *(forecast(times[rows], part[rows], limit) for part, rows in known)]
+    crossings = [each.crossing for each in found if each.crossing is not None]
+    return Forecast("declining", whole.levels, min(crossings, key=lambda at: at[1])) if crossings else whole
+
+
+def forecast(times: Floats, scores: Floats, limit: float, least_odds: float = _LEAST_ODDS) -> Forecast:
     """When the median score will reach the limit. `times` are in rising order."""
     if len(scores) < FEWEST_SCORES or times[0] == times[-1]:
         return Forecast("unknown")
@@ -40,7 +54,7 @@ def forecast(times: Floats, scores: Floats, limit: float) -> Forecast:
         return Forecast("over-limit", levels)
     medians = without_spikes(levels.medians, limit)
     if start := levels.edges[since_repair(medians, limit)]:
-        return forecast(times[start:], scores[start:], limit)
+        return forecast(times[start:], scores[start:], limit, least_odds)
 
     left = margins(medians, scores, limit)
     now, span = times[-1], times[-1] - times[0]
@@ -49,10 +63,7 @@ def forecast(times: Floats, scores: Floats, limit: float) -> Forecast:
         return Forecast("steady", levels)
     odds = weigh_paths(levels.edges, ages, left)
     waits = _wait_quantiles(odds.waits)
-    if (
-        odds.declining < max(odds.steady + np.log(_LEAST_ODDS), odds.settled - np.log(_STEP_ODDS))
-        or waits[1] > _HORIZON
-    ):
+    if odds.declining < max(odds.steady + np.log(least_odds), odds.settled - np.log(_STEP_ODDS)) or waits[1] > _HORIZON:
         return Forecast("steady", levels)
     return Forecast("declining", levels, now + span * waits)
 

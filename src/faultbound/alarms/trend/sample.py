@@ -8,21 +8,21 @@ from faultbound.base.arrays import Floats, Records
 MOST_SCORES = 2**15
 # Row i draws the lot frac(i φ). Those below any share are evenly spread, yet keep step with no cycle.
 _GOLDEN = np.uint32(2654435769)
-_ENTRY = np.dtype([("time", "f8"), ("score", "f8"), ("lot", "u4")])
 
 
 class ScoreSample:
     """The judged rows whose lot is at most `highest_lot`, which halves whenever there are too many."""
 
-    def __init__(self) -> None:
+    def __init__(self, columns: int) -> None:
         self.rows = 0
         self.highest_lot = 2**32 - 1
-        self._parts = [np.empty(0, _ENTRY)]
+        self._entry = np.dtype([("time", "f8"), ("scores", "f8", (columns,)), ("lot", "u4")])
+        self._parts = [np.empty(0, self._entry)]
         self._held = 0
 
     @property
     def entries(self) -> Records:
-        """Each one's `time` and `score`, from earliest to latest."""
+        """Each one's `time` and `scores`, from earliest to latest."""
         entries = np.concatenate(self._parts)
         return entries[np.argsort(entries["time"], kind="stable")]
 
@@ -32,13 +32,14 @@ class ScoreSample:
         return self._held * 2**32 / (self.highest_lot + 1)
 
     def add(self, times: Floats, scores: Floats) -> None:
-        """The next rows. A time of −∞ stands for the row's number, and a score of NaN for no verdict."""
+        """The next rows, with (rows, columns) scores. A time of −∞ stands for the row's number, and NaN in the
+        first column for no verdict."""
         lots = (np.arange(len(scores), dtype=np.uint32) + np.uint32(self.rows % 2**32)) * _GOLDEN
         drawn = np.flatnonzero(lots <= self.highest_lot)
-        drawn = drawn[~np.isnan(scores[drawn] + times[drawn])]
-        part = np.empty(len(drawn), _ENTRY)
+        drawn = drawn[~np.isnan(scores[drawn, 0] + times[drawn])]
+        part = np.empty(len(drawn), self._entry)
         part["time"] = np.where(np.isinf(times[drawn]), self.rows + drawn, times[drawn])
-        part["score"], part["lot"] = scores[drawn], lots[drawn]
+        part["scores"], part["lot"] = scores[drawn], lots[drawn]
         self.rows += len(scores)
         self._parts.append(part)
         self._held += len(part)
