@@ -36,7 +36,7 @@ class KNN(BoundingSet):
     `condense` drops stored points while every held-out one keeps its verdict (appendix A).
     """
 
-    Recipe = recipes.CondensableKNNRecipe
+    Recipe = recipes.KNNRecipe
 
     def __init__(
         self,

@@ -86,21 +86,25 @@ class FlexibleRecipe(Recipe):
         """The best values of the options that were left open."""
 
 
-class KNNRecipe(FlexibleRecipe):
+class PlainKNNRecipe(FlexibleRecipe):
     k: int | None = Field(default=None, ge=1, le=MOST_NEIGHBOURS)
-    local: bool = False
 
     def shape(self, points: Floats) -> Neighbours:
-        return neighbours_of(points, self.k or USUAL_K, self.local)
+        return self.neighbours(points, self.k or USUAL_K)
 
     def choices(self, trial: Trial) -> dict[str, float]:
-        return {
-            "k": self.k or min(_TRIED_K, key=lambda k: trial.log_volume(partial(neighbours_of, k=k, local=self.local)))
-        }
+        return {"k": self.k or min(_TRIED_K, key=lambda k: trial.log_volume(partial(self.neighbours, k=k)))}
+
+    def neighbours(self, points: Floats, k: int) -> Neighbours:
+        return neighbours_of(points, k)
 
 
-class CondensableKNNRecipe(KNNRecipe):
+class KNNRecipe(PlainKNNRecipe):
+    local: bool = False
     condense: bool = False
+
+    def neighbours(self, points: Floats, k: int) -> Neighbours:
+        return neighbours_of(points, k, self.local)
 
     @model_validator(mode="after")
     def _has_one_radius(self) -> Self:

@@ -9,8 +9,8 @@ from faultbound.base.arrays import Floats
 from faultbound.base.compiling import bind
 from faultbound.logs.history import History
 from faultbound.methods.bounded import models
-from faultbound.methods.bounded.anchors import Anchors, anchors_of, explain_rows, fill_rows
-from faultbound.methods.imputing import covariance_with_gaps, fill_history
+from faultbound.methods.bounded.anchors import anchors_of, explain_rows, fill_rows
+from faultbound.methods.imputing import covariance_with_gaps, impute, imputer_for
 from faultbound.methods.method import Method, Scores
 from faultbound.sets import recipes
 from faultbound.sets.bound import Bound, bound_of, tuned
@@ -22,33 +22,36 @@ from faultbound.sets.shapes.norm import Norm
 from faultbound.sets.shapes.shape import EXACT
 
 _MOST_ANCHORS = 512
+# A history has many gaps when more than this share of its rows have one.
+_MANY_GAPS = 0.05
 # The floors on each signal's spread come from at most this many rows.
 _MOST_SURVEYED = 50_000
 # Tuning fits on every other one of so many blocks of time, and checks on the rest: neighbouring rows are alike.
 _TUNING_BLOCKS = 10
 
 
-class Stages:
-    """The kernels that score a block, bound to a scorer's buffers on the first call."""
+def _stages(model: Any, steps: Floats, scores: Scores, limit: float) -> list[Callable[[int], None]]:
+    """The kernels that score a block, bound to a scorer's buffers.
 
-    def __init__(self, anchors: Anchors) -> None:
-        self.anchors = anchors
-        self.bound: list[Callable[[int], None]] = []
+    A convex set needs no anchor but its centre. While the limit is being set, though, gaps are filled from real
+    rows, noise and all, so that it also holds for complete rows.
+    """
+    centre, rows = model.usual[None], np.vstack([model.usual, model.sample])
+    anchors = anchors_of(model.frame, centre if isinstance(model.shape, Norm) and limit < np.inf else rows)
+    filled, placed, measured = np.empty_like(steps), np.empty(steps.shape, np.float32), np.empty(len(steps))
+    return [
+        bind(fill_rows, anchors, steps, filled, scores, counts=1),
+        bind(place_points, model.frame, filled, placed, counts=1),
+        bind(model.shape.measure, model.shape, placed, measured, EXACT, counts=1),
+        bind(explain_rows, anchors, model.frame, steps, filled, measured, scores, limit, counts=1),
+    ]
 
-    def bind(self, model: Any, steps: Floats, scores: Scores, limit: float) -> None:
-        filled, placed, measured = np.empty_like(steps), np.empty(steps.shape, np.float32), np.empty(len(steps))
-        self.bound = [
-            bind(fill_rows, self.anchors, steps, filled, scores, counts=1),
-            bind(place_points, model.frame, filled, placed, counts=1),
-            bind(model.shape.measure, model.shape, placed, measured, EXACT, counts=1),
-            bind(explain_rows, self.anchors, model.frame, steps, filled, measured, scores, limit, counts=1),
-        ]
 
-
-def _score(model: Any, _: Any, space: tuple[Stages], steps: Floats, scores: Scores, limit: float, count: int) -> None:
-    if not space[0].bound:
-        space[0].bind(model, steps, scores, limit)
-    for stage in space[0].bound:
+def _score(model: Any, _: Any, space: Any, steps: Floats, scores: Scores, limit: float, count: int) -> None:
+    (stages,) = space
+    if not stages:
+        stages += _stages(model, steps, scores, limit)
+    for stage in stages:
         stage(count)
 
 
@@ -68,9 +71,13 @@ class Bounded(Method[Any]):
         return self
 
     def train(self, history: History) -> Any:
-        rows = _complete(history.healthy_rows(MOST_FITTED))
-        frame, shape, _ = bound = self.bound(rows)
-        sample = np.ascontiguousarray(rows[:: -(-len(rows) // _MOST_ANCHORS)])
+        logged = history.healthy_rows(MOST_FITTED)
+        rows = _complete(logged)
+        is_anchor = np.arange(len(rows)) % max(-(-len(rows) // _MOST_ANCHORS), 2) == 0
+        # A gap that is filled from a fitted row looks too healthy, and many would pull the limit down.
+        gappy = np.isnan(logged).any(axis=1).mean() > _MANY_GAPS and len(rows) > 1
+        frame, shape, _ = bound = self.bound(rows[~is_anchor] if gappy else rows)
+        sample = rows[is_anchor]
         scores = bound.scores(sample)
         # The centre has no noise of its own, so it is the best anchor wherever it is itself healthy.
         is_usual = bound.scores(frame.centre[None])[0] <= np.median(scores)
@@ -79,10 +86,9 @@ class Bounded(Method[Any]):
     def bound(self, rows: Floats) -> Bound:
         return bound_of(self._recipe, _without_copies(rows), self._spread)
 
-    def workspace(self, parameters: Any) -> tuple[Stages]:
-        """A convex set needs no anchor but its centre."""
-        others = [] if isinstance(parameters.shape, Norm) else [parameters.sample]
-        return (Stages(anchors_of(parameters.frame, np.vstack([parameters.usual, *others]))),)
+    def workspace(self, parameters: Any) -> tuple[list[Callable[[int], None]]]:
+        """A place for the stages, which the first call fills."""
+        return ([],)
 
     def findings(self, parameters: Any, limit: float) -> list[str]:
         chosen = [f"{name}={value:.3g}" for name, value in self._recipe if value != getattr(self.options, name)]
@@ -101,8 +107,14 @@ def _complete(rows: Floats) -> Floats:
     mean = np.nansum(rows, axis=0) / counts
     deviation = np.sqrt(np.nansum((rows - mean) ** 2, axis=0) / counts)
     centred = (rows - mean) / np.where(deviation > 0, deviation, 1.0)
-    fill_history(centred, np.linalg.inv(covariance_with_gaps(centred)).astype(np.float64))
-    return np.where(present, rows, mean + deviation * centred)
+    # Each gap gets a draw from its conditional law: the means alone would make the cloud too thin.
+    covariance = covariance_with_gaps(centred)
+    draws = np.random.default_rng(0).normal(size=rows.shape) @ np.linalg.cholesky(covariance).T
+    centred -= draws
+    imputer, precision = imputer_for(len(mean)), np.linalg.inv(covariance)
+    for row in centred:
+        impute(imputer, precision, row)
+    return np.where(present, rows, mean + deviation * (centred + draws))
 
 
 def _without_copies(rows: Floats) -> Floats:
@@ -123,7 +135,7 @@ class Ellipsoid(Bounded):
 
 
 class KNN(Bounded):
-    Options, Parameters = recipes.CondensableKNNRecipe, models.NeighboursModel
+    Options, Parameters = recipes.KNNRecipe, models.NeighboursModel
 
     def bound(self, rows: Floats) -> Bound:
         """Condensing needs a limit before the real one is known, so it takes one from within these rows."""

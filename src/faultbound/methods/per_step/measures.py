@@ -7,6 +7,7 @@ import numpy as np
 from faultbound.base.arrays import Floats, Singles
 from faultbound.base.compiling import is_finite, leaf
 from faultbound.methods.per_step.cloud import Simulator
+from faultbound.methods.per_step.nearest import Hearing
 from faultbound.plant.secants import counts
 from faultbound.sets.shapes.bumps import KERNELS, density_score, distant_score, has_vanished, weighted_sum
 
@@ -18,6 +19,7 @@ _THINNEST = 1e-4
 
 class Workspace(NamedTuple):
     simulator: Simulator
+    hearing: Hearing
     form: int
     width: float  # of a Parzen window
     cloud: Floats  # (m, samples) training, and later calibration, outputs less the reading

@@ -11,6 +11,7 @@ from faultbound.base.schemas import Strict
 from faultbound.logs.history import History
 from faultbound.methods.per_step import measures
 from faultbound.methods.per_step.cloud import simulator_of
+from faultbound.methods.per_step.nearest import hearing_of
 from faultbound.methods.per_step.ranking import rank_steps
 from faultbound.methods.per_step.refitting import Refitter, StepSet, refit_steps
 from faultbound.methods.per_step.samples import Samples, Sampling, draw_samples
@@ -42,7 +43,8 @@ class PerStep(PlantMethod[Samples]):
 
     Parameters = Samples
     score = rank_steps
-    # Whether the training cloud must reach as far as the calibration cloud.
+    # Whether the training cloud must reach as far as the calibration cloud. For sets that follow single samples
+    # that is unsafe: gaps between the samples would then score higher than the calibration samples do.
     edged: ClassVar[bool] = False
 
     @property
@@ -64,20 +66,26 @@ class PerStep(PlantMethod[Samples]):
         return first_belief(self.plant)
 
     def workspace(self, parameters: Samples) -> tuple[Any, ...]:
-        simulator = simulator_of(self.plant, self.warm_up)
+        refitter = self._refitter(parameters)
         if self.form is None:
-            return Refitter(simulator, self.options, self.setting)
+            return refitter
         m, total = len(self.plant.outputs), parameters.training.shape[1]
         # By default, the median distance within a standard normal cloud (Wilson and Hilferty's approximation).
         width = getattr(self.options, "width", None) or (2 * m * (1 - 2 / (9 * m)) ** 3) ** 0.5
         points = np.full((m + 2, total), 1 / total, np.float32)
         nearest, query = (np.zeros(size, np.float32) for size in (getattr(self.options, "k", 1) or recipes.USUAL_K, m))
         cloud, frame, figure = np.zeros((m, total)), np.zeros((2, m)), np.zeros((m + 1, m))
-        return measures.Workspace(simulator, self.form, width, cloud, frame, points, nearest, query, figure)
+        return measures.Workspace(
+            refitter.simulator, refitter.hearing, self.form, width, cloud, frame, points, nearest, query, figure
+        )
+
+    def _refitter(self, parameters: Samples) -> Refitter:
+        hearing = hearing_of(parameters, len(self.plant.states), len(self.plant.parameters), len(self.plant.outputs))
+        return Refitter(simulator_of(self.plant, self.warm_up), hearing, self.options, self.setting)
 
     def step_sets(self, parameters: Samples, steps: Floats) -> Iterator[StepSet]:
         """The clouds and the set of each of these consecutive steps that can be judged."""
-        refitter = Refitter(simulator_of(self.plant, self.warm_up), self.options, self.setting)
+        refitter = self._refitter(parameters)
         belief, steps = self.start(parameters), np.array(steps, np.float64, order="C")
         found = (refitter.step(parameters, belief, steps, i) for i in range(len(steps)))
         return (step for step in found if isinstance(step, StepSet))
@@ -111,11 +119,13 @@ class Ellipsoid(PerStep):
 
 
 class KNN(PerStep):
-    class Options(FlexibleOptions, recipes.KNNRecipe): ...
+    """It has no local score, whose highest values need not be among the noisiest samples that set the limit."""
+
+    class Options(FlexibleOptions, recipes.PlainKNNRecipe): ...
 
     @property
     def form(self) -> int | None:
-        return None if self.options.tune or self.options.whiten or self.options.local else measures.KNN
+        return None if self.options.tune or self.options.whiten else measures.KNN
 
 
 class Parzen(PerStep):

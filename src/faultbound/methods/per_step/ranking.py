@@ -11,6 +11,7 @@ from faultbound.base.compiling import kernel
 from faultbound.methods.method import CANNOT_JUDGE, JUDGED, Scores
 from faultbound.methods.per_step.cloud import begin_step, simulate_cloud
 from faultbound.methods.per_step.measures import Workspace, lies_farther, measure_reading, standardise
+from faultbound.methods.per_step.nearest import simulate_nearest
 from faultbound.methods.per_step.samples import Samples
 from faultbound.plant.observer import Belief
 from faultbound.plant.secants import counts
@@ -25,7 +26,7 @@ def rank_steps(
 ) -> None:
     simulator, cloud, frame = space.simulator, space.cloud, space.frame
     _, _, u, m = counts(simulator.observer.linear)
-    total = cloud.shape[1]
+    total, noisiest = cloud.shape[1], space.hearing.noisiest.shape[1]
     for i in range(count):
         mark = scores.marks[i]
         mark.score, mark.status = np.nan, begin_step(simulator, belief, steps, i)
@@ -46,13 +47,26 @@ def rank_steps(
             while tried < stop and farther < samples.outliers:
                 farther += lies_farther(space, tried, distance)
                 tried += 1
-            if farther == samples.outliers:
+            # Where none of the noisiest lies farther out, the quieter ones are not worth trying.
+            if farther == samples.outliers or (farther == 0 and tried >= noisiest):
                 break
-        if farther < samples.outliers:
-            mark.score = 1 + max(distance, 1e-6)
-        else:
+        if farther == samples.outliers:
             rank = np.log(tried / samples.outliers) / np.log((total + 1) / samples.outliers)
             mark.score = (rank + distance / (1 + distance)) / 2
+        elif mark.status == JUDGED:
+            explained = _is_explained(space, distance, steps, i)
+            mark.score = (1 + distance / (1 + distance)) / 2 if explained else 1 + max(distance, 1e-6)
         for k in range(m):
             scores.expected[i, u + k] = steps[i, u + k] + frame[0, k]
             scores.weights[i, u + k] = (frame[0, k] * frame[1, k]) ** 2
+
+
+@kernel
+def _is_explained(space: Workspace, distance: float, steps: Floats, i: int) -> bool:
+    simulate_nearest(space.simulator, space.hearing, space.frame[1], steps, i, space.cloud)
+    farther = 0
+    for sample in range(space.hearing.noisiest.shape[1]):
+        farther += lies_farther(space, sample, distance)
+        if farther == space.hearing.outliers:
+            return True
+    return False

@@ -7,7 +7,8 @@ import numpy as np
 from faultbound.base.arrays import Flags, Floats
 from faultbound.base.compiling import kernel
 from faultbound.methods.method import CANNOT_JUDGE, JUDGED, Scores, Setting
-from faultbound.methods.per_step.cloud import Simulator, begin_step, simulate_cloud
+from faultbound.methods.per_step.cloud import Simulator, begin_step
+from faultbound.methods.per_step.nearest import Hearing, simulate, simulate_nearest
 from faultbound.methods.per_step.samples import Samples
 from faultbound.plant.observer import Belief
 from faultbound.sets.bound import Bound, bound_of, tuned
@@ -29,6 +30,7 @@ class StepSet(NamedTuple):
 
 class Refitter(NamedTuple):
     simulator: Simulator
+    hearing: Hearing
     recipe: Recipe
     setting: Setting
 
@@ -37,8 +39,10 @@ class Refitter(NamedTuple):
         assert self.setting.plant is not None
         read = ~np.isnan(steps[i, len(self.setting.plant.inputs) :])
         both = np.empty((2, len(read), samples.training.shape[1]))
-        if (status := _simulate_step(samples, belief, self.simulator, steps, i, both)) != JUDGED:
+        if (status := _begin_step(self.simulator, belief, steps, i)) != JUDGED:
             return status
+        for draws, cloud in zip((samples.training, samples.calibration), both, strict=True):
+            simulate(self.simulator, draws, cloud.shape[1], steps, i, cloud)
         training, calibration = both[0, read].T, both[1, read].T
         if not np.all(abs(training) < 1e100):
             return CANNOT_JUDGE
@@ -48,14 +52,17 @@ class Refitter(NamedTuple):
         limit = float(np.sort(bound.scores(calibration))[-samples.outliers])
         return StepSet(read, training, calibration, bound._replace(limit=max(limit, _LEAST_LIMIT)))
 
+    def nearest_limit(self, found: StepSet, steps: Floats, i: int) -> float:
+        """The limit of the healthy plant that best explains the reading."""
+        scales, cloud = np.zeros(len(found.read)), np.empty((len(found.read), self.hearing.noisiest.shape[1]))
+        scales[found.read] = 1 / np.maximum(found.training.std(axis=0), 1e-30)
+        simulate_nearest(self.simulator, self.hearing, scales, steps, i, cloud)
+        return float(np.sort(found.bound.scores(cloud[found.read].T))[-self.hearing.outliers])
+
 
 @kernel
-def _simulate_step(samples: Samples, belief: Belief, simulator: Simulator, steps: Floats, i: int, both: Floats) -> int:
-    status = begin_step(simulator, belief, steps, i)
-    for side in range(2 if status == JUDGED else 0):
-        draws = samples.calibration if side else samples.training
-        simulate_cloud(simulator, draws, 0, both.shape[2], steps, i, both[side])
-    return status
+def _begin_step(simulator: Simulator, belief: Belief, steps: Floats, i: int) -> int:
+    return begin_step(simulator, belief, steps, i)
 
 
 def refit_steps(
@@ -67,8 +74,10 @@ def refit_steps(
         if not isinstance(found, StepSet):
             mark["score"], mark["status"] = np.nan, found
             continue
-        reading = np.zeros((1, found.training.shape[1]))
-        mark["score"], mark["status"] = found.bound.scores(reading)[0] / found.bound.limit, JUDGED
+        score, edge = found.bound.scores(np.zeros((1, found.training.shape[1])))[0], found.bound.limit
+        if score > edge:
+            edge = max(edge, refitter.nearest_limit(found, steps, i))
+        mark["score"], mark["status"] = score / edge, JUDGED
         outputs = steps.shape[1] - len(found.read) + np.flatnonzero(found.read)
         centre = found.training.mean(axis=0)
         scores.weights[i], scores.expected[i] = 0.0, np.nan
