@@ -83,6 +83,18 @@ def test_live_equals_batch(case):
         np.testing.assert_array_equal([getattr(verdict, field) for verdict in verdicts], getattr(result, field))
 
 
+def test_a_monitor_carries_on_from_its_state(case, tmp_path):
+    case.detector.save(tmp_path / "model.fb")
+    rows, cut = case.faulty.to_dicts(), len(case.faulty) // 2 + 5
+    monitor = case.detector.monitor()
+    for row in rows[:cut]:
+        monitor.update(row)
+    monitor.save(tmp_path / "state")
+    restored = fb.load(tmp_path / "model.fb").monitor().restore(tmp_path / "state")
+    scores = [restored.update(row).score for row in rows[cut:]]
+    np.testing.assert_array_equal(scores, case.detector.detect(case.faulty).score[cut:])
+
+
 def test_a_saved_model_gives_the_same_verdicts(case, tmp_path):
     case.detector.save(tmp_path / "model.fb")
     loaded, log = fb.load(tmp_path / "model.fb"), troubled(case)
