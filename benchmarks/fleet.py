@@ -13,17 +13,21 @@ from measuring import once, print_table
 from simulated import sensor_log
 
 SIGNALS = 20
-HISTORY_ROWS = 20_000
+HISTORY_ROWS = 10_000
 LATER_ROWS = 130_000  # three months at one row a minute
+DISTINCT = 10  # further assets link to these logs, which saves gigabytes of disk
 
 
 def write_fleet(folder, assets):
     for part in ("history", "later"):
         (folder / part).mkdir(parents=True)
-    for k in range(assets):
+    for k in range(min(assets, DISTINCT)):
         log = sensor_log(HISTORY_ROWS + LATER_ROWS, SIGNALS, seed=k)
         log[:HISTORY_ROWS].write_parquet(folder / f"history/{k}.parquet")
         log[HISTORY_ROWS:].write_parquet(folder / f"later/{k}.parquet")
+    for k in range(DISTINCT, assets):
+        for part in ("history", "later"):
+            (folder / f"{part}/{k}.parquet").hardlink_to(folder / f"{part}/{k % DISTINCT}.parquet")
 
 
 def seconds_for(folder, arguments, workers):
