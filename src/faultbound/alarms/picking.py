@@ -17,14 +17,17 @@ from faultbound.logs.labels import HEALTHY
 from faultbound.methods.method import Method
 from faultbound.methods.pareto.choice import Choice
 from faultbound.methods.pareto.objectives import f1_of
-from faultbound.methods.pareto.training import Members, Rehearsal
+from faultbound.methods.pareto.training import Members
 from faultbound.methods.tradeoff import tradeoff
 
 
 class Offer(NamedTuple):
-    """A member at its best limit, with its errors on the validation rows. The rule wants the least `loss`."""
+    """A member as it would be used, with its errors on the validation rows. The first three fields rank it."""
 
-    outside: bool  # no limit that keeps the promise lies in the region of interest
+    outside: bool  # the region of interest
+    # It was trained for more false alarms than `far`. At a raised limit it may look good on the validation rows,
+    # but nothing has taught it to avoid the rare healthy rows that lie that far out.
+    over_ceiling: bool
     loss: float
     limit: float
     false_alarms: int
@@ -32,23 +35,22 @@ class Offer(NamedTuple):
     lowest: Limit
 
 
-def offer_of(rows: Rehearsal, member: int, choice: Choice, target: Target, delays: Delays) -> Offer:
+def offer_of(members: Members, member: int, choice: Choice, target: Target, delays: Delays) -> Offer:
+    """The limit is the member's own boundary, raised as far as the promise needs. A pick by `far` may lower it."""
+    rows = members.validation
     scores, healthy = rows.scores[member].astype(np.float64), rows.labels == HEALTHY
     lowest = lowest_limit(scores, healthy, [rows.folds == k for k in np.unique(rows.folds)], target, delays)
-    errors, count = tradeoff(scores, ~healthy), int(np.sum(~healthy))
-    higher, alarm = errors.limits > lowest.value, scores > lowest.value
-    # `lowest` comes last: it may touch a healthy score, so a limit between two scores wins a tie.
-    limits = np.append(errors.limits[higher], lowest.value)
-    false_alarms = np.append(errors.false_alarms[higher], np.sum(alarm & healthy))
-    misses = np.append(errors.misses[higher], np.sum(~alarm & ~healthy))
+    limit = lowest.value if choice.pick == "far" else max(lowest.value, 0.0)
+    false_alarms, misses, faulty = np.sum(scores[healthy] > limit), np.sum(scores[~healthy] <= limit), np.sum(~healthy)
     if choice.pick == "f1":
-        loss = 1 - f1_of(false_alarms, misses, count)
+        loss = 1 - f1_of(false_alarms, misses, faulty)
     else:  # with no ratio, one miss outweighs all the false alarms
-        loss = false_alarms + (choice.cost_ratio or float(len(scores))) * misses
+        loss = false_alarms + (choice.cost_ratio or len(scores)) * misses
     most_alarms, most_misses = choice.region or (1, 1)
-    outside = (false_alarms / healthy.sum() > most_alarms) | (misses / count > most_misses)
-    k = np.lexsort((loss, outside))[0]
-    return Offer(bool(outside[k]), float(loss[k]), float(limits[k]), int(false_alarms[k]), int(misses[k]), lowest)
+    outside = false_alarms / healthy.sum() > most_alarms or misses / faulty > most_misses
+    trained_for = members.errors[:, 0] / members.trained_on[0]
+    over_ceiling = trained_for[member] > max(target.far, trained_for.min())
+    return Offer(bool(outside), bool(over_ceiling), float(loss), limit, int(false_alarms), int(misses), lowest)
 
 
 def calibrate_front(
@@ -64,15 +66,15 @@ def pick_from(method: Method[Any], members: Members, target: Target, delays: Del
     if choice.member is not None and choice.member > count:
         raise InputError(f"There is no member {choice.member}: the front has {count}, numbered from 1.")
     candidates = range(count) if choice.member is None else [choice.member - 1]
-    offers = {k: offer_of(rows, k, choice, target, delays) for k in candidates}
-    picked = min(offers, key=lambda k: offers[k][:2])
+    offers = {k: offer_of(members, k, choice, target, delays) for k in candidates}
+    picked = min(offers, key=lambda k: offers[k][:3])
     offer, scores, healthy = offers[picked], rows.scores[picked].astype(np.float64), rows.labels == HEALTHY
     if offer.outside:
         raise InputError(
-            f"No {'member' if choice.member is None else f'limit of member {choice.member}'} lies in the region of "
-            f"at most {percent(choice.region[0])} false alarms and {percent(choice.region[1])} missed while it keeps "
-            f"far={target.asked}. The best pick without it has {percent(offer.false_alarms / healthy.sum())} and "
-            f"{percent(offer.misses / np.sum(~healthy))}. Widen the region, or raise far."
+            f"Nothing that keeps far={target.asked} lies in the region of at most {percent(choice.region[0])} false "
+            f"alarms and {percent(choice.region[1])} missed. Member {picked + 1} has "
+            f"{percent(offer.false_alarms / healthy.sum())} and {percent(offer.misses / np.sum(~healthy))}. "
+            "Widen the region, or raise far."
         )
     labels, named = rows.labels.astype(np.int64), rows.named.astype(np.int64)
     validation = Validation(

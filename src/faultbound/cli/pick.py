@@ -19,7 +19,7 @@ def pick(
     region: Annotated[
         tuple[str, str] | None, Option(metavar="FAR MISSED", help="The most of each that is of interest: 0.5% 40%.")
     ] = None,
-    member: Annotated[int | None, Option(help="Take this member, and pick only its limit.")] = None,
+    member: Annotated[int | None, Option(help="Take this member, by its number.")] = None,
 ) -> None:
     """Show a pareto model's front, or pick from it again."""
     check_outputs([output], [model])

@@ -101,7 +101,7 @@ class Detector:
             cost_ratio: How many false alarms one missed row is worth.
             far: A new ceiling on false alarms. Without it the present one stays.
             region: The largest shares of false alarms and of misses that are of interest.
-            member: Take this member, numbered from 1, and pick only its limit.
+            member: Take this member, numbered from 1, whatever the rule would pick.
         """
         from faultbound.detector.picking import pick_again
 

@@ -35,12 +35,12 @@ class Front:
             pl.col("^.*(far|missed)$").map_elements(percent, pl.String),
             pl.col("limit").round_sig_figs(4),
             pl.col("^.*f1$", "shift").round(3),
-            pick=pl.when("picked")
-            .then(pl.lit("picked"))
-            .when("in_region")
-            .then(pl.lit(""))
-            .otherwise(pl.lit("outside")),
-        ).drop("in_region", "picked")
+            note=pl.coalesce(
+                pl.when("picked").then(pl.lit("picked")),
+                pl.when(~pl.col("in_region")).then(pl.lit("outside")),
+                pl.when("under_ceiling").then(pl.lit("")).otherwise(pl.lit("over far")),
+            ),
+        ).drop("under_ceiling", "in_region", "picked")
         spread = self.coefficients.select("signal", pl.col(*_SPREAD).round(2), "could_go")
         with pl.Config(
             tbl_formatting="NOTHING",
@@ -59,7 +59,7 @@ def front_of(model: Model) -> Front:
     members: Members = model.parameters
     errors, rows = validation_errors(members)
     moved, count = carried(members), len(errors)
-    offers = [offer_of(members.validation, k, choice, card.promise.target, card.delays) for k in range(count)]
+    offers = [offer_of(members, k, choice, card.promise.target, card.delays) for k in range(count)]
     table = {
         "member": np.arange(1, count + 1),
         **_figures("train_", members.errors, members.trained_on),
@@ -67,6 +67,7 @@ def front_of(model: Model) -> Front:
         "shift": moved.shifts,
         "limit": [offer.limit for offer in offers],
         **_figures("", np.array([(offer.false_alarms, offer.misses) for offer in offers]), rows),
+        "under_ceiling": [not offer.over_ceiling for offer in offers],
         "in_region": [not offer.outside for offer in offers],
         "picked": np.arange(count) == members.picked,
     }

@@ -19,7 +19,7 @@ class Choice(Strict):
     """`pick` is the rule: the best F1, the least cost, or the fewest misses that `far` allows.
 
     `cost_ratio` is how many false alarms a missed row is worth. `region` is the largest shares of false alarms and
-    of misses that are of interest. `member` counts from 1, and leaves only the limit to the rule.
+    of misses that are of interest. `member` counts from 1, and overrules the pick.
     """
 
     pick: Literal["f1", "cost", "far"] = "f1"

@@ -61,7 +61,7 @@ class Pareto(Method[Members]):
     score = score_steps
 
     def train(self, history: History) -> Members:
-        return train_front(history, len(self.faults), self.options, self.setting.seed)
+        return train_front(history, self.setting, self.options)
 
     def findings(self, parameters: Members, limit: float) -> list[str]:
         spare = [signal.name for signal, goes in zip(self.setting.signals, parameters.spare, strict=True) if goes]

@@ -21,17 +21,20 @@ class Search(Strict):
     bound: float = Field(default=10.0, gt=0, le=1e6)
 
 
-def evolve(objectives: Callable[[Floats], Floats], guesses: Floats, search: Search, seed: int) -> tuple[Floats, Floats]:
+def evolve(
+    objectives: Callable[[Floats], Floats], guesses: Floats, search: Search, seed: int, pertinent: float = -np.inf
+) -> tuple[Floats, Floats]:
     """The Pareto set within ±bound, (members, size), and its front, (members, 2), by rising first objective.
 
-    The first population is the `guesses`, (0 or more, size), and random points.
+    The first population is the `guesses`, (0 or more, size), and random points. The part of the front whose first
+    objective is at most `pertinent` gets half as many sectors again, of its own.
     """
     rng, count = np.random.default_rng(seed), search.population
     population = np.vstack(
         [guesses, rng.uniform(-search.bound, search.bound, (count - len(guesses), guesses.shape[1]))]
     )
     costs = objectives(population)
-    kept = prune(costs, search.arcs)
+    kept = _archived(costs, search.arcs, pertinent)
     archive, front = population[kept], costs[kept]
     for _ in track(range(search.evaluations // count - 1), "Searching"):
         elite = rng.permutation(len(archive))[: count // 2]
@@ -41,9 +44,15 @@ def evolve(objectives: Callable[[Floats], Floats], guesses: Floats, search: Sear
         better = (child_costs <= costs).all(axis=1)
         population[better], costs[better] = children[better], child_costs[better]
         archive, front = np.vstack([archive, children]), np.vstack([front, child_costs])
-        kept = prune(front, search.arcs)
+        kept = _archived(front, search.arcs, pertinent)
         archive, front = archive[kept], front[kept]
     return archive, front
+
+
+def _archived(costs: Floats, arcs: int, pertinent: float) -> Ints:
+    best = non_dominated(costs)
+    front = costs[best]
+    return best[np.union1d(prune(front, arcs), prune(front[front[:, 0] <= pertinent], max(arcs // 2, 2)))]
 
 
 def _offspring(parents: Floats, search: Search, rng: np.random.Generator) -> Floats:
@@ -63,18 +72,17 @@ def non_dominated(costs: Floats) -> Ints:
     return order[np.r_[True, second[1:] < np.minimum.accumulate(second)[:-1]]]
 
 
-def prune(costs: Floats, arcs: int) -> Ints:
-    """Of the non-dominated points, the one nearest to the ideal in each of `arcs` sectors.
+def prune(front: Floats, arcs: int) -> Ints:
+    """Of non-dominated points in order, the one nearest to the ideal in each of `arcs` sectors.
 
     The outer sectors keep the front's ends instead. Otherwise it shrinks, and loses its fewest false alarms.
     """
-    best = non_dominated(costs)
-    if len(best) < 3:
-        return best
-    scaled = (costs[best] - costs[best].min(axis=0)) / np.ptp(costs[best], axis=0) + 1
+    if len(front) < 3:
+        return np.arange(len(front))
+    scaled = (front - front.min(axis=0)) / np.ptp(front, axis=0) + 1
     angles = np.arctan2(*scaled.T)
     sectors = np.minimum((arcs * (angles - angles[0]) / (angles[-1] - angles[0])).astype(np.int64), arcs - 1)
     order = np.lexsort((np.hypot(*scaled.T), sectors))
-    kept = best[order[np.diff(sectors[order], prepend=-1) > 0]]
-    kept[[0, -1]] = best[[0, -1]]
-    return np.asarray(kept)
+    kept: Ints = order[np.diff(sectors[order], prepend=-1) > 0]
+    kept[[0, -1]] = 0, len(front) - 1
+    return kept

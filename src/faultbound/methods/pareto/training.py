@@ -11,6 +11,7 @@ from faultbound.base.errors import InputError
 from faultbound.logs.folds import labelled_folds
 from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY, UNLABELLED
+from faultbound.methods.method import Setting
 from faultbound.methods.pareto.choice import ParetoOptions
 from faultbound.methods.pareto.detrending import WARM_UP, Ranges, detrended, ranges_of
 from faultbound.methods.pareto.objectives import Objectives, f1_of, logistic_fits, thinned
@@ -62,7 +63,8 @@ class Members(NamedTuple):
         return bool((self.trained_on > 0).all() and np.isfinite(self.coefficients).all())
 
 
-def train_front(history: History, faults: int, options: ParetoOptions, seed: int) -> Members:
+def train_front(history: History, setting: Setting, options: ParetoOptions) -> Members:
+    faults = len(setting.faults)
     labels = np.where(history.mask(), history.labels, UNLABELLED)
     fold = np.argmax(labelled_folds(history, FOLDS), axis=0).astype(np.uint8)
     held_out = _validation_folds(labels, fold, faults)[fold]
@@ -81,8 +83,9 @@ def train_front(history: History, faults: int, options: ParetoOptions, seed: int
     features = np.nan_to_num((features - centre) * gain, copy=False).clip(-LARGEST_FEATURE, LARGEST_FEATURE)
     classes = features[training & healthy], features[training & faulty]
     guesses = logistic_fits(tame[healthy[training]], tame[faulty[training]], options.population // 2, options.bound)
-    objectives = Objectives(*(thinned(rows, _SEARCHED_ROWS) for rows in classes))
-    coefficients, _ = evolve(objectives, guesses, options, seed)
+    searched = [thinned(rows, _SEARCHED_ROWS) for rows in classes]
+    # The front runs up to alarming on every row, so even sectors would leave one or two members under the ceiling.
+    coefficients, _ = evolve(Objectives(*searched), guesses, options, setting.seed, setting.far * len(searched[0]))
     coefficients[:, 1:] *= gain > 0
     naming = _naming(tame[faulty[training]], labels[training & faulty] - 1, faults)
 
