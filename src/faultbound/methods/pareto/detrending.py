@@ -4,9 +4,10 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Ints
+from faultbound.base.arrays import Flags, Floats, Ints
 from faultbound.base.compiling import kernel, leaf
 from faultbound.logs.history import History
+from faultbound.logs.labels import HEALTHY
 
 # A mean of fewer rows is too near the row itself to show a change.
 WARM_UP = 20
@@ -86,10 +87,24 @@ def _detrend_all(ranges: Ranges, memory: Memory, steps: Floats, changes: Floats)
             changes[i] = np.nan
 
 
-def detrended(history: History, ranges: Ranges, window: int) -> Floats:
-    """Each step's change from its trend. Rows that warm up, or are not in the history, are NaN."""
+def detrended(history: History, ranges: Ranges, window: int, held_out: Flags) -> Floats:
+    """Each step's change from its trend. Rows that warm up, or are not in the history, are NaN.
+
+    A fault drags the trend after it, which makes the next window's rows look healthier than they will on a plant
+    that has no faults. The promise must hold there too, so the trend of `held_out` healthy rows skips the faults.
+    """
+
+    def along(rows: Ints) -> Floats:
+        steps = history.values[rows]
+        found, memory = np.empty_like(steps), no_memory(min(window, max(len(rows), WARM_UP)), len(ranges.low))
+        _detrend_all(ranges, memory, steps, found)
+        return found
+
     changes = np.full(history.values.shape, np.nan)
     for stretch in history.stretches:
-        memory = no_memory(min(window, max(len(stretch), WARM_UP)), history.values.shape[1])
-        _detrend_all(ranges, memory, history.values[stretch.rows], changes[stretch.rows])
+        rows, faulty = np.arange(stretch.start, stretch.stop), history.labels[stretch.rows] > HEALTHY
+        changes[rows] = along(rows)
+        if faulty.any():
+            rest = rows[~faulty]
+            changes[rest[held_out[rest]]] = along(rest)[held_out[rest]]
     return changes

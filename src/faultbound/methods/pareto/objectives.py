@@ -1,10 +1,11 @@
 """The paper's two objectives, for many sets of coefficients at once, and good coefficients to start from."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Ints, Singles
+from faultbound.base.arrays import Floats, Singles
 from faultbound.base.compiling import kernel, leaf
 from faultbound.sets.radial import exp_minus
 
@@ -38,7 +39,7 @@ class Objectives:
         return (counts + losses / (WORST_LOSS * sum(rows for _, rows, _ in self._classes))).T
 
 
-def f1_of(false_alarms: Ints, misses: Ints, faulty: int) -> Floats:
+def f1_of(false_alarms: Any, misses: Any, faulty: Any) -> Floats:
     """Equation 2, from the counts of errors and of faulty rows."""
     return np.asarray(2 * (faulty - misses) / (2 * faulty - misses + false_alarms))
 

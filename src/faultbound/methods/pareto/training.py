@@ -71,7 +71,7 @@ def train_front(history: History, setting: Setting, options: ParetoOptions) -> M
     healthy, faulty = labels == HEALTHY, labels > HEALTHY
     _check_halves(healthy, faulty, held_out)
     ranges = ranges_of(history.values[healthy & ~held_out], history.values[faulty & ~held_out])
-    features = detrended(history, ranges, options.window)
+    features = detrended(history, ranges, options.window, held_out)
     judged = (labels != UNLABELLED) & ~np.isnan(features).all(axis=1)
     _check_halves(healthy & judged, faulty & judged, held_out)
     training, validation = judged & ~held_out, judged & held_out
