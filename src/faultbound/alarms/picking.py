@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from faultbound.alarms.calibration import Calibrated, check_length, promise_of
+from faultbound.alarms.calibration import Calibrated, check_length
 from faultbound.alarms.confusion import confusion_of
 from faultbound.alarms.delays import Delays
-from faultbound.alarms.labelled import lowest_limit
+from faultbound.alarms.labelled import labelled_promise, lowest_limit
 from faultbound.alarms.limit import Limit
 from faultbound.alarms.promise import Target, percent
 from faultbound.alarms.validation import Validation, curve_of
@@ -83,5 +83,5 @@ def pick_from(method: Method[Any], members: Members, target: Target, delays: Del
         confusion=confusion_of(labels, method.faults, scores > offer.limit, named, method.faults),
         curve=curve_of(tradeoff(scores, ~healthy), int(healthy.sum()), offer.limit),
     )
-    promise = promise_of(scores[healthy], offer.lowest._replace(value=offer.limit), target, delays)
+    promise = labelled_promise(scores[healthy], offer.lowest._replace(value=offer.limit), target, delays)
     return Calibrated(members._replace(picked=picked), offer.limit, promise), validation
