@@ -88,6 +88,7 @@ LARGE_LOGS = {
     "clock change": CHANGED,
     "newest first": CHANGED.reverse(),
     "shuffled with repeats": pl.concat([BIG, BIG[::7]]).sample(fraction=1, shuffle=True, seed=0),
+    "a slower stretch": pl.concat([BIG[:800], BIG[800::3]]),
     "lost times": BIG.reverse().with_columns(pl.when(pl.int_range(1200) % 97 > 0).then("time")),
     "text comes late": BIG.with_columns(BIG["flow"].cast(pl.String).scatter(1150, "Bad Input")),
     "day settled late": dated(process_log(1200), datetime(2024, 3, 4, 6)).with_columns(

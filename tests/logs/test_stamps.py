@@ -77,7 +77,9 @@ def test_a_steady_period_settles_the_day(layout):
 @pytest.mark.parametrize("step", [timedelta(minutes=1), timedelta(days=1)])
 def test_where_both_orders_are_steady_the_user_must_say(saved, step):
     path = saved("time,a\n" + ",1\n".join(stamps(datetime(2024, 3, 4), step, 8, "%d/%m/%Y %H:%M")) + ",1\n")
-    with pytest.raises(fb.InputError, match=r"'04/03/2024 00:00' may have the day or the month first.*--day-first"):
+    with pytest.raises(
+        fb.InputError, match=r"'time': '04/03/2024 00:00' may have the day or the month first.*--day-first"
+    ):
         fb.read(path)
     assert fb.read(path, day_first=True)["time"][0] == datetime(2024, 3, 4)
     assert fb.read(path, day_first=False)["time"][0] == datetime(2024, 4, 3)
@@ -90,6 +92,20 @@ def test_the_historys_order_settles_only_what_a_later_log_leaves_open():
     for start in (datetime(2024, 3, 4), datetime(2024, 3, 25)):
         later = table_of(history, time=stamps(start, timedelta(hours=1), 30, "%m/%d/%Y %H:%M"))
         assert later.frame["time"][0] == start
+
+
+def test_times_in_bursts_settle_the_day_too():
+    times = [datetime(2024, 3, 4, 23) + timedelta(minutes=5 * (k // 3), seconds=k % 3) for k in range(90)]
+    assert table_of(time=[f"{time:%d/%m/%Y %H:%M:%S}" for time in times]).frame["time"].to_list() == times
+
+
+def test_one_log_settles_the_order_for_the_others():
+    tables = open_tables([{"time": ["04/03/2024"]}, {"time": ["04/13/2024"]}], Reading())
+    assert [table.frame["time"][0] for table in tables] == [datetime(2024, 4, 3), datetime(2024, 4, 13)]
+
+
+def test_a_last_row_without_a_time_is_no_footer(saved):
+    assert fb.read(saved("time,a\n0,1\n1,2\n,3\nTotal,6\n,\n"))["a"].to_list() == [1, 2, 3]
 
 
 @pytest.mark.parametrize("cell", ["2024-02-30 00:00", "2024-01-01 25:00", "2024-01-01 00:00Z", "12"])
@@ -119,6 +135,7 @@ COUNT = np.arange(300)
         ({"when": 1_700_000_000 + 60 * COUNT, "a": NOISE}, "when"),
         ({"calibrated": ["2024-01-01"] * 300, "a": NOISE, "seconds": COUNT}, "seconds"),
         ({"t": NOISE, "time": NOISE}, None),
+        ({"a": NOISE, "t": COUNT // 7 / 10}, None),
         ({"T": COUNT, "a": NOISE}, None),
         ({"Run time": COUNT, "Cycle time": NOISE}, None),
         ({"total": 1.7e9 + np.cumsum(NOISE), "a": NOISE}, None),

@@ -75,13 +75,15 @@ def scan(
         rows = _RowsFile(rows_file, files) if rows_file else None
         for log in logs:
             stream, done, steps, strays = Stream(model, block_rows(schema)), 0, StepCounts(), Counter[str]()
+            # The period is checked below for the whole log. One piece of it may well be slower.
+            stream.stepper.schema = schema.model_copy(update={"period": None})
             source = [pl.lit(str(log)).alias("log")] if len(logs) > 1 else []
             for piece in read_pieces(log, reading, schema.names):
                 heads = [*heads[:1], replace(piece, frame=piece.frame.clear())]
                 verdicts = stream.run(piece)
                 check_same_clock(heads)
-                if piece.in_order:
-                    steps.add(seconds_of(piece.frame[:, 0]))
+                if piece.time:
+                    steps.add(seconds_of(piece.frame[piece.time]))
                 if rows:
                     rows.add(rows_frame(model, piece, verdicts, done).with_columns(source), piece.positions)
                 outlook.add_rows(piece, verdicts)

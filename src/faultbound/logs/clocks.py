@@ -119,13 +119,10 @@ def _has_digits(column: pl.Series) -> bool:
 
 
 def _has_no_time_of_day(column: pl.Series) -> bool:
-    parts = spelled(column.drop_nulls().head(_SAMPLE_CELLS).cast(pl.String)).str.extract_groups(DATE).struct.unnest()
-    return not (
-        parts.select(pl.concat_str("hour", "minute", "second", "fraction", "half", ignore_nulls=True))
-        .to_series()
-        .str.contains("[1-9p]")
-        .any()
-    )
+    text = spelled(column.drop_nulls().head(_SAMPLE_CELLS).cast(pl.String)).str.replace(r"12:00(:00)? ?am$", "0:00")
+    parts = text.str.extract_groups(DATE).struct.unnest()
+    digits = parts.select(pl.concat_str("hour", "minute", "second", "fraction", ignore_nulls=True)).to_series()
+    return not digits.str.contains("[1-9]").any()
 
 
 def _is_time(column: pl.Series, is_clock: bool, is_first: bool, signals_are_known: bool) -> bool:
@@ -152,7 +149,9 @@ def _is_time(column: pl.Series, is_clock: bool, is_first: bool, signals_are_know
     # Shuffled times are steady once sorted, or at least lie on a grid, and seldom repeat. Readings do neither.
     on_grid = len(steps) > 0 and np.median(steps) < 100 * steps.min() and _are_whole(steps / steps.min())
     shuffled = (steady and len(steps) > 0.6 * len(values)) or (on_grid and len(steps) > 0.99 * len(values))
-    return bool(shuffled or (one_way and (steady or len(name[0]) > 2 or is_first)))
+    # A rising temperature may be called t too, but it holds its values for a while.
+    is_likely = len(name[0]) > 2 or is_first or (steady and moves > len(values) / 2)
+    return bool(shuffled or (one_way and is_likely))
 
 
 def _are_whole(values: Floats) -> bool:

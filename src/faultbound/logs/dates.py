@@ -45,12 +45,17 @@ RESPELLED = {
 _PLAIN_DATE = re.compile(r"(\d+)([-/.])\d\d\2(\d+)(?:([ T])\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 # A step of more than this many periods is a jump. A wrong reading makes one at each midnight or new year.
 _JUMP = 10
+_HALF_DAY = 43_200e6  # in microseconds
 # A reading with this many fewer jumps has won, whatever follows.
 _CLEAR_LEAD = 3
 # Dates are tried in slices, as the first one or two most often rule a reading out.
 _SLICE_ROWS = 20_000
 # Two-digit years from here on are in the 1900s, as in POSIX.
 _FIRST_OLD_YEAR = 69
+
+
+class OpenOrderError(InputError):
+    """The dates may have the day or the month first."""
 
 
 def spelled(text: pl.Series) -> pl.Series:
@@ -144,7 +149,7 @@ def settle_order(pieces: Iterable[pl.Series], reading: Reading, source: str) -> 
                 return None
             zoned = has_offset(piece)
             jumps = dict.fromkeys([DAY_FIRST, MONTH_FIRST, *[YEAR_FIRST] * (len(first["c"][0]) < 4)], 0)
-        text = pl.concat([text.tail(1), piece])
+        text = pl.concat([text.tail(1), piece]).alias(piece.name)
         dates = {order: dates_of(text, order, zoned) for order in jumps}
         fewest = min(column.null_count() for column in dates.values())
         dates = {order: column for order, column in dates.items() if column.null_count() == fewest}
@@ -161,7 +166,7 @@ def settle_order(pieces: Iterable[pl.Series], reading: Reading, source: str) -> 
         return next(iter(steadiest), None)
     if example is None:
         return None
-    raise InputError(
+    raise OpenOrderError(
         f"{source}, column {text.name!r}: {example[:40]!r} may have the day or the month first, and the other dates "
         "do not settle it. Give --day-first or --month-first (in Python, fb.read(path, day_first=True or False))."
     )
@@ -169,4 +174,8 @@ def settle_order(pieces: Iterable[pl.Series], reading: Reading, source: str) -> 
 
 def _jumps(dates: pl.Series) -> int:
     steps = forward_steps(dates.to_physical().cast(pl.Float64).to_numpy())
-    return int(np.sum(steps > _JUMP * np.quantile(steps, 0.5, method="lower"))) if len(steps) else 0
+    if not len(steps):
+        return 0
+    # Tags that are logged in bursts have short and long steps, so the longest within a day counts as the period.
+    period = max(np.quantile(steps, 0.5, method="lower"), steps[steps < _HALF_DAY].max(initial=0))
+    return int(np.sum(steps > _JUMP * period))

@@ -11,6 +11,7 @@ import polars as pl
 
 from faultbound.base.errors import InputError, listed
 from faultbound.logs.clocks import is_time_name, spelling
+from faultbound.logs.dates import OpenOrderError
 from faultbound.logs.reading import origin_of, read_table
 from faultbound.logs.reading.layout import units_in_names
 from faultbound.logs.reading.long import find_long
@@ -42,7 +43,21 @@ def open_tables(data: Data, reading: Reading, signals: Collection[str] = (), to_
     """One table for each run. `signals` are the names that the caller expects."""
     runs = runs_in(data)
     sources = [f"Log {number + 1}" for number in range(len(runs))] if len(runs) > 1 else ["The data"]
-    return [_open(run, source, reading, signals, to_judge) for run, source in zip(runs, sources, strict=True)]
+    tables: dict[int, Table] = {}
+    # A file that leaves day and month open waits for the others, which may settle them.
+    for is_last_try in (False, True):
+        for number in (number for number in range(len(runs)) if number not in tables):
+            try:
+                tables[number] = table = _open(runs[number], sources[number], reading, signals, to_judge)
+                reading = reading.updated(date_order=table.reading.date_order)
+            except OpenOrderError:
+                if (
+                    is_last_try
+                    or len(runs) == 1
+                    or (isinstance(runs[number], str | os.PathLike) and str(runs[number]) == "-")
+                ):
+                    raise
+    return [tables[number] for number in range(len(runs))]
 
 
 def _open(data: Data, source: str, reading: Reading, signals: Collection[str], to_judge: bool) -> Table:

@@ -47,7 +47,7 @@ class Table:
     """`time` names a column of date-times or of seconds. Columns that are not `named` go by their order.
 
     `lines` are the rows' line numbers in their file, and `reading` holds all that was settled in reading it.
-    A piece of a large file is `in_order` of time. If that is not the file's order, it has its rows' `positions`.
+    A piece of a large file that had to be sorted has its rows' `positions` in the file.
     """
 
     frame: pl.DataFrame
@@ -58,7 +58,6 @@ class Table:
     notes: tuple[str, ...] = ()
     lines: Ints | None = None
     reading: Reading = field(default_factory=Reading)
-    in_order: bool = False
     positions: Ints | None = None
 
     def place(self, row: int) -> str:

@@ -79,16 +79,16 @@ def _full(pieces: Iterator[Table]) -> Iterator[Table]:
     """Pieces of which none is so short that it could be all header or all footer."""
     held = next(pieces)
     for piece in pieces:
-        if (
-            min(held.frame.height, piece.frame.height) <= _FOOTER_ROWS
-            and held.lines is not None
-            and held.frame.height < 10**6
-        ):
+        if held.lines is not None and min(_cells(held), _cells(piece)) <= _FOOTER_ROWS * min(piece.frame.width, 100):
             held = _joined([held, piece])
         else:
             yield held
             held = piece
     yield held
+
+
+def _cells(table: Table) -> int:
+    return table.frame.height * table.frame.width
 
 
 def _names(layout: Layout, frame: pl.DataFrame) -> dict[str, str]:
@@ -129,16 +129,22 @@ def _without_empty_rows(table: Table, time: tuple[str, ...], is_last: bool) -> T
         table = table.where(frame.select(~empty).to_series())
     if not is_last:
         return table
-    tail = table.frame.tail(_FOOTER_ROWS if time else -1)
     if time:
-        ends = [kind_of(str(cell or 0).strip()) == "word" or cell is None for cell in tail[time[0]]]
-        # A mistyped time is an error, not a footer.
-        ends = [end and not str(cell).strip()[:1].isdigit() for end, cell in zip(ends, tail[time[0]], strict=True)]
-        is_end = pl.Series(ends, dtype=pl.Boolean)
+        count = _footer_rows(table.frame[time[0]].tail(_FOOTER_ROWS).cast(pl.String).str.strip_chars())
     else:
-        is_end = tail.select(empty).to_series()
-    count = int(is_end.reverse().cum_min().sum()) if not is_end.all() or not time else 0
+        count = int(frame.select(empty.reverse().cum_min().sum()).item())
     if not count or table.lines is None:
         return table
     notes = [f"{table.source}, {line_list(table.lines[-count:])}: a footer, left out."] if time else []
     return replace(table, frame=table.frame.head(-count), lines=table.lines[:-count]).noting(*notes)
+
+
+def _footer_rows(last_times: pl.Series) -> int:
+    """A footer starts with a word in place of a time, and no time follows. A mistyped time is no word."""
+    count = 0
+    for back, cell in enumerate(reversed(last_times.to_list()), 1):
+        if cell and not cell[0].isdigit() and kind_of(cell) == "word":
+            count = back
+        elif cell and kind_of(cell):
+            return count
+    return 0

@@ -64,7 +64,7 @@ def _in_order(tables: Iterable[Table], reshaper: Reshaper, parsed: Spool, dealt:
             is_ordered &= bool((np.diff(steady, prepend=latest) >= 0).all())
             latest = steady[-1]
             samples.append(np.quantile(seconds, (np.arange(_SAMPLES) + 0.5) / _SAMPLES))
-    model = replace(table, frame=table.frame.clear(), lines=None, notes=tuple(notes), in_order=True)
+    model = replace(table, frame=table.frame.clear(), lines=None, notes=tuple(notes))
     edges = np.sort(np.concatenate([[], *samples]))[_SAMPLES::_SAMPLES]
     if is_ordered:
         yield from (replace(model, frame=frame) for frame in parsed.bins())
@@ -74,7 +74,7 @@ def _in_order(tables: Iterable[Table], reshaper: Reshaper, parsed: Spool, dealt:
         for frame in parsed.bins():
             dealt.scatter(frame, np.searchsorted(edges, seconds_of(frame[:, 0]), side="right"))
         for number, frame in enumerate(dealt.bins(), 1):
-            yield replace(reshaper.reshaped(frame, number == len(dealt)), in_order=True).noting(*notes)
+            yield reshaper.reshaped(frame, number == len(dealt)).noting(*notes)
     else:
         for frame in _with_order(parsed, rows, rises < 0, period):
             dealt.scatter(frame, np.searchsorted(edges, frame[_STEADY].to_numpy(), side="right"))
