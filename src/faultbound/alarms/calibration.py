@@ -17,6 +17,10 @@ from faultbound.methods.method import Method
 
 # Runs are held out whole when there are at least this many, and none holds most of the rows.
 _FEWEST_RUNS = 3
+# Where scores depend on the limit, trials start with this share of rows above it, and end within this much of it.
+_FIRST_TRIAL = 0.01
+_CLOSE_ENOUGH = 0.05
+_MOST_TRIALS = 4
 
 
 class Calibrated(NamedTuple):
@@ -48,8 +52,16 @@ def calibrate(method: Method[Any], history: History, target: Target, delays: Del
 
     limit = chosen(held_out.scores)
     if method.uses_limit:
-        held_out = score_folds(method, models, history, folds, limit.value)
-        limit = chosen(held_out.scores)
+        # A lower limit makes alarms clear sooner, and so supports a lower one. Climb to the least that holds.
+        trial = float(
+            np.quantile(held_out.scores[judged_among(healthy, held_out.scores)], 1 - max(target.far, _FIRST_TRIAL))
+        )
+        for _ in range(_MOST_TRIALS):
+            held_out = score_folds(method, models, history, folds, trial)
+            limit = chosen(held_out.scores)
+            if limit.value <= trial + _CLOSE_ENOUGH * abs(trial):
+                break
+            trial = limit.value + _CLOSE_ENOUGH * abs(limit.value)
     scores = held_out.scores[judged_among(healthy, held_out.scores)]
     return Calibrated(models[-1], limit.value, promise_of(scores, limit, target, delays, floor is not None))
 

@@ -1,14 +1,14 @@
 """The limit that held-out healthy scores support, for a share of rows or a budget of events."""
 
-from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 
 from faultbound.alarms.delays import Delays, count_events, sustained
 from faultbound.alarms.promise import Target
-from faultbound.alarms.rates import correlation_time, upper_bound
+from faultbound.alarms.rates import correlation_time
 from faultbound.base.arrays import Floats
+from faultbound.base.tolerance import most_beyond, upper_bound
 
 # The tail is the highest tenth of the scores.
 _TAIL = 0.1
@@ -30,11 +30,10 @@ def independent_rows(scores: Floats, far: float) -> float:
     """How many independent rows would tell as much about the rate of scores in their top `far`."""
     ranks = np.empty(len(scores))
     ranks[np.argsort(scores, kind="stable")] = np.linspace(0, 1, len(scores))
-    extreme = scores > np.quantile(scores, 1 - far)
+    # The few most extreme scores may all be lone ones by chance, so a wider share is looked at too.
+    clustering = max(correlation_time(scores > np.quantile(scores, 1 - share)) for share in (far, min(2 * far, 0.5)))
     tied = np.ptp(scores) == 0
-    return len(scores) / max(
-        correlation_time(extreme), 1.0 if tied else correlation_time(ranks) / _EXTREMES_DECORRELATE
-    )
+    return len(scores) / max(clustering, 1.0 if tied else correlation_time(ranks) / _EXTREMES_DECORRELATE)
 
 
 def limit_for(scores: Floats, target: Target, delays: Delays) -> Limit:
@@ -48,7 +47,7 @@ def share_limit(scores: Floats, far: float, confidence: float, rows: float) -> L
     """The lowest score whose exceedance rate is at most `far` with this confidence, given so many independent
     `rows` (Wilks's tolerance limit, Ann. Math. Statist. 12, 1941)."""
     count = len(scores)
-    beyond = bisect_left(range(count), True, key=lambda k: upper_bound(k / count, rows, confidence) > far) - 1
+    beyond = most_beyond(count, far, confidence, rows)
     if beyond >= 0:
         return Limit(float(np.partition(scores, count - 1 - beyond)[count - 1 - beyond]), far, False)
     return _extrapolated(scores, upper_bound(0, rows, confidence), far)
@@ -74,7 +73,7 @@ def _budget_limit(scores: Floats, events_per_row: float, confidence: float, dela
 
 
 def _extrapolated(scores: Floats, proven: float, asked: float) -> Limit:
-    """Go on from the highest score along an exponential tail."""
+    """Go on from the highest score along an exponential tail, whose scale is trusted less the farther it goes."""
     start = np.quantile(scores, 1 - _TAIL)
-    scale = np.mean(scores[scores >= start] - start)
-    return Limit(float(scores.max() + scale * np.log(proven / asked)), proven, True)
+    scale, reach = np.mean(scores[scores >= start] - start), np.log(proven / asked)
+    return Limit(float(scores.max() + scale * reach * (1 + reach)), proven, True)

@@ -9,6 +9,7 @@ from faultbound.alarms.delays import Delays
 from faultbound.base.durations import seconds_in, spoken
 from faultbound.base.errors import InputError
 from faultbound.base.schemas import Strict
+from faultbound.base.tolerance import rows_needed
 
 _RATES = 1e-12, 0.5
 
@@ -23,8 +24,7 @@ class Target(Strict):
 
     @property
     def rows_needed(self) -> int:
-        """With fewer, even a limit above every held-out score could not promise the rate."""
-        return math.ceil(math.log1p(-self.confidence) / math.log1p(-self.far))
+        return rows_needed(self.far, self.confidence)
 
 
 def parse_target(far: float | str, confidence: float, period: float | None, delays: Delays) -> Target:

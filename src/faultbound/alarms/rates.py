@@ -4,6 +4,7 @@ import numpy as np
 
 from faultbound.alarms.promise import Rate
 from faultbound.base.arrays import Flags, Floats
+from faultbound.base.tolerance import upper_bound
 
 
 def correlation_time(series: Floats | Flags) -> float:
@@ -17,13 +18,6 @@ def correlation_time(series: Floats | Flags) -> float:
     covariance = irfft(abs(rfft(centred, size)) ** 2, size)[: len(centred)]
     lags = int(np.argmax(covariance <= 1e-9 * covariance[0]))
     return float(1 + 2 * covariance[1:lags].sum() / covariance[0])
-
-
-def upper_bound(share: float, rows: float, confidence: float) -> float:
-    """Clopper and Pearson's bound on a rate that was `share` in so many independent rows."""
-    from scipy.special import betaincinv
-
-    return 1.0 if share >= 1 else float(betaincinv(share * rows + 1, (1 - share) * rows, confidence))
 
 
 def rate_of(flags: Flags, confidence: float, independent_rows: float | None = None) -> Rate:

@@ -9,6 +9,7 @@ from faultbound.base.arrays import Flags, Floats
 from faultbound.base.errors import listed
 from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY
+from faultbound.logs.rounding import coarser_steps
 from faultbound.logs.schema import Signal
 
 # A cell is wild when it lies this many widths outside the range that holds all but the outer shares.
@@ -22,6 +23,7 @@ _RISES_PER_RESET = 200
 # A signal is frozen after this many repeats, plus this many times the most that its history shows.
 _FROZEN_MARGIN = 10
 _FROZEN_FACTOR = 3
+_ROUNDING_ROWS = 50_000
 
 
 def find_counters(signals: Sequence[Signal], history: History) -> tuple[list[Signal], list[str]]:
@@ -69,7 +71,7 @@ def clean(signals: Sequence[Signal], history: History, inputs: Collection[str]) 
             wild_counts.append(f"{signal.name} ({wild.sum():,}, such as {column[wild][0]:g})")
             history.values[healthy[wild], index] = column[wild] = np.nan
         may_freeze = signal.kind == "number" and signal.name not in inputs
-        learned.append(signal.model_copy(update={"frozen_after": _frozen_after(column) if may_freeze else None}))
+        learned.append(_with_frozen_limits(signal, column) if may_freeze else signal)
     notes = [f"Blanked wild values in {listed(wild_counts)}."] if wild_counts else []
     notes += [f"Empty or text cells, taken as missing, in {listed(missing_counts)}."] if missing_counts else []
     return learned, notes
@@ -91,10 +93,19 @@ def _wild(column: Floats) -> Flags:
     return np.asarray((wild & (high > low)) | (np.isin(column, suspects) & (wild | ((column < 0) & (low >= 0)))))
 
 
-def _frozen_after(column: Floats) -> int | None:
+def _with_frozen_limits(signal: Signal, column: Floats) -> Signal:
     values = column[np.isfinite(column)]
-    changes = np.flatnonzero(np.diff(values))
-    if len(changes) <= len(values) / 2:
-        return None
-    longest = np.diff(changes, prepend=-1, append=len(values) - 1).max()
-    return _FROZEN_MARGIN + _FROZEN_FACTOR * int(longest)
+    if np.count_nonzero(np.diff(values)) <= len(values) / 2:
+        return signal
+    allowed = _FROZEN_MARGIN + _FROZEN_FACTOR * _longest_run(values)
+    sample, hiding = values[:_ROUNDING_ROWS], None
+    spread = float(np.std(sample))
+    for step in coarser_steps(sample, 2 * spread, 1e-6 * spread) if spread else ():
+        if 2 * _longest_run(np.rint(sample / step)) <= allowed:
+            break
+        hiding = step
+    return signal.model_copy(update={"frozen_after": allowed, "hiding_step": hiding})
+
+
+def _longest_run(values: Floats) -> int:
+    return int(np.diff(np.flatnonzero(np.diff(values)), prepend=-1, append=len(values) - 1).max())

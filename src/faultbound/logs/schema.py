@@ -22,7 +22,8 @@ from faultbound.logs.table import Reading, Table, match_names
 class Signal(Strict):
     """A column of the log. A counter is judged by its increase in each row.
 
-    It is called frozen once it has repeated a value more than `frozen_after` times.
+    It is called frozen once it has repeated a value more than `frozen_after` times, unless its values are rounded
+    to a `hiding_step`, at which healthy ones would repeat as often.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Signal(Strict):
     codes: dict[str, float] = Field(default_factory=dict)
     unit: str = ""
     frozen_after: int | None = Field(default=None, ge=1, lt=2**62)
+    hiding_step: float | None = Field(default=None, gt=0)
 
 
 class Schema(Strict):

@@ -10,6 +10,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Records
 from faultbound.base.compiling import bind, kernel, leaf
+from faultbound.logs.rounding import ROUNDED_STREAK, on_grid
 from faultbound.logs.schema import Schema
 from faultbound.logs.stamps import seconds_of
 from faultbound.logs.table import Table
@@ -39,7 +40,16 @@ ROW = np.dtype(
 )
 _CLOCK = np.dtype([("period", "f8"), ("time", "f8"), ("running", "?"), ("restart", "?")], align=True)
 _COLUMN = np.dtype(
-    [("counter", "?"), ("frozen_after", "f8"), ("cell", "f8"), ("value", "f8"), ("repeats", "f8"), ("age", "f8")],
+    [
+        ("counter", "?"),
+        ("frozen_after", "f8"),
+        ("hiding_step", "f8"),
+        ("rounded", "f8"),  # how many changes in a row have landed on that step
+        ("cell", "f8"),  # in the last row
+        ("value", "f8"),  # the last that was not missing
+        ("repeats", "f8"),
+        ("age", "f8"),  # rows since that value
+    ],
     align=True,
 )
 
@@ -63,7 +73,17 @@ class Stepper:
         self.rows["running"] = 1.0
         self.steps = np.empty((capacity + SHORT_GAP, len(schema.signals)))
         columns = [
-            (column.kind == "counter", column.frozen_after or np.inf, np.nan, np.nan, 0, 0) for column in schema.columns
+            (
+                column.kind == "counter",
+                column.frozen_after or np.inf,
+                column.hiding_step or 0,
+                ROUNDED_STREAK,
+                np.nan,
+                np.nan,
+                0,
+                0,
+            )
+            for column in schema.columns
         ]
         clock = [(schema.period or np.nan, NO_CLOCK, True, True)]
         self.state = StepState(np.array(clock, _CLOCK), np.array(columns, _COLUMN))
@@ -120,7 +140,10 @@ def _take(columns: Records, cells: Floats, rows: Records, i: int, steps: Floats,
             before, age = column.value, column.age
             column.repeats = column.repeats + 1 if value == before else 0
             column.value, column.age = value, 0
-            if column.repeats > overdue * column.frozen_after:
+            if column.hiding_step and column.repeats == 0:
+                column.rounded = column.rounded + 1 if on_grid(value, column.hiding_step) else 0
+            hidden = column.hiding_step > 0 and column.rounded >= ROUNDED_STREAK
+            if column.repeats > overdue * column.frozen_after and not hidden:
                 frozen, overdue = j, column.repeats / column.frozen_after
             if column.counter:  # a fall is a reset or a rollover, and an increase over lost rows is no one's
                 value = value - before if value >= before and age == 1 else np.nan

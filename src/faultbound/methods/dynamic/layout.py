@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Ints, Singles
+from faultbound.base.arrays import Flags, Floats, Ints, Singles
 from faultbound.base.compiling import kernel, leaf
-from faultbound.methods.dynamic.parameters import WIDTH, Layout
+from faultbound.methods.dynamic.parameters import INVERSE_SCALE, MODE_WEIGHT, WIDTH, Layout
 
 # A group has at most one signal for this many rows, so that its covariances can be learned.
 _ROWS_PER_SIGNAL = 6
@@ -18,12 +18,15 @@ _MOST_MODES = 16
 # The scale of a signal that is constant within each mode, relative to its overall spread or else to its value.
 _LEAST_SCALE = 1e-2
 _CONSTANT_SCALE = 1e-6
+# In the distance to a mode no signal's unit is under this share of its spread, so that no one signal decides.
+_LEAST_MODE_SCALE = 0.1
 # Standardised values are cut to this, so that their squares fit single precision.
 _LARGEST = 1e7
 
 
 def find_layout(rows: Floats) -> Layout:
     """From a sample of healthy rows."""
+    rows[:, np.isnan(rows).all(axis=0)] = 0.0  # a sparse signal may have no value in the sample
     centre, spread = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
     constant = np.nanmin(rows, axis=0) == np.nanmax(rows, axis=0)
     spread = np.where(constant, _CONSTANT_SCALE * np.where(centre == 0, 1e-6, abs(centre)), spread)
@@ -31,25 +34,20 @@ def find_layout(rows: Floats) -> Layout:
     groups = _groups(plain[:: 1 + len(rows) // _GROUPING_ROWS], min(WIDTH, max(len(rows) // _ROWS_PER_SIGNAL, 4)))
     splits = [_modes(plain[:, group], np.isnan(rows[:, group]).mean(axis=1) < 0.5) for group in groups]
 
-    members, scales = np.zeros((len(groups), WIDTH), np.int64), np.ones((len(groups), WIDTH))
-    modes, mode_scales = np.zeros((len(groups), max(map(len, splits)), WIDTH)), scales.copy()
+    members, scales = np.zeros((len(groups), WIDTH), np.int64), np.ones((len(groups), 3, WIDTH))
+    modes = np.zeros((len(groups), max(map(len, splits)), WIDTH))
     for g, (group, split) in enumerate(zip(groups, splits, strict=True)):
-        size, squares = len(group), np.zeros(len(group))
+        size, squares, overall = len(group), np.zeros(len(group)), spread[group]
         for m, chosen in enumerate(split):
             deviations = rows[np.ix_(chosen, group)] - centre[group]
             offset = np.nansum(deviations, axis=0) / np.maximum(np.isfinite(deviations).sum(axis=0), 1)
             modes[g, m, :size] = centre[group] + offset
             squares += np.nansum((deviations - offset) ** 2, axis=0)
         within = np.sqrt(squares / np.maximum(np.isfinite(rows[:, group]).sum(axis=0), 1))
-        settled = within < 1e-9 * spread[group]
+        scale = np.select([constant[group], within < 1e-9 * overall], [overall, _LEAST_SCALE * overall], within)
         members[g, :size] = group
-        scales[g, :size] = np.where(
-            constant[group], spread[group], np.where(settled, _LEAST_SCALE * spread[group], within)
-        )
-        mode_scales[g, :size] = np.where(constant[group], np.inf, np.maximum(within, 0.1 * spread[group]))
-    return Layout(
-        members, np.array([len(g) for g in groups]), scales, modes, np.array([len(s) for s in splits]), mode_scales
-    )
+        scales[g, :, :size] = scale, 1 / scale, ~constant[group] / np.maximum(within, _LEAST_MODE_SCALE * overall)
+    return Layout(members, np.array(list(map(len, groups))), scales, modes, np.array(list(map(len, splits))))
 
 
 def _groups(plain: Singles, most: int) -> list[Ints]:
@@ -69,9 +67,10 @@ def _groups(plain: Singles, most: int) -> list[Ints]:
     return groups
 
 
-def _modes(plain: Singles, usable: Ints) -> list[Ints]:
+def _modes(plain: Singles, usable: Flags) -> list[Ints]:
     """The rows of each mode, by splitting in two for as long as the halves are far apart."""
-    waiting, modes = [np.flatnonzero(usable) if usable.any() else np.arange(len(plain))], []
+    waiting = [np.flatnonzero(usable) if usable.any() else np.arange(len(plain))]
+    modes: list[Ints] = []
     while waiting:
         rows = waiting.pop(0)
         upper = _split(plain[rows]) if len(waiting) + len(modes) + 1 < _MOST_MODES else None
@@ -82,7 +81,7 @@ def _modes(plain: Singles, usable: Ints) -> list[Ints]:
     return modes
 
 
-def _split(plain: Singles) -> Ints | None:
+def _split(plain: Singles) -> Flags | None:
     count = len(plain)
     if count < 2 * _FEWEST_MODE_ROWS:
         return None
@@ -112,12 +111,12 @@ def standardise(layout: Layout, g: int, values: Floats, z: Singles) -> int:
         for mode in range(layout.mode_counts[g]):
             total = 0.0
             for j in range(WIDTH):
-                gap = (values[j] - layout.modes[g, mode, j]) / layout.mode_scales[g, j]
+                gap = (values[j] - layout.modes[g, mode, j]) * layout.scales[g, MODE_WEIGHT, j]
                 total += 0.0 if np.isnan(gap) else abs(gap)
             if total < least:
                 nearest, least = mode, total
     for j in range(WIDTH):
-        value = (values[j] - layout.modes[g, nearest, j]) / layout.scales[g, j]
+        value = (values[j] - layout.modes[g, nearest, j]) * layout.scales[g, INVERSE_SCALE, j]
         z[j] = _LARGEST if value > _LARGEST else -_LARGEST if value < -_LARGEST else value
     return nearest
 

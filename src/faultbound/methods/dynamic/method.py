@@ -1,6 +1,7 @@
 """The default method for healthy history."""
 
 import copy
+import warnings
 from dataclasses import replace
 from typing import Self
 
@@ -9,52 +10,64 @@ import numpy as np
 from faultbound.base.arrays import Flags, Floats, Singles
 from faultbound.base.errors import listed
 from faultbound.logs.history import History
+from faultbound.methods.dynamic.drift import SHORT_HISTORY, Drift, find_drift, thinned
 from faultbound.methods.dynamic.layout import find_layout, standardised
 from faultbound.methods.dynamic.parameters import (
     CHANNELS,
-    DRIFTS,
-    FAST_SCALE,
     JUMP,
-    JUMP_VARIANCE,
+    SCALE,
     SHIFT,
     SPECTRUM,
-    TRAITS,
+    TRAIT,
     WIDTH,
     Dynamics,
     Layout,
     Memory,
-)  # fmt: skip
-from faultbound.methods.dynamic.rounding import grids_of
+)
+from faultbound.methods.dynamic.rounding import grids_of, unused_steps
 from faultbound.methods.dynamic.scoring import Workspace, first_memory, score_steps, workspace_for
-from faultbound.methods.dynamic.spectrum import band_count, usual_peaks
-from faultbound.methods.dynamic.training import K, find_drift, fit_group
+from faultbound.methods.dynamic.spectrum import band_count, usual_power
+from faultbound.methods.dynamic.training import fit_group
 from faultbound.methods.imputing import covariance_with_gaps, fill_history
 from faultbound.methods.method import Method
 from faultbound.methods.scorer import Scorer
 
 # More rows than this teach little. A longer history is learned from pieces spread over it, and back-tested whole.
-_MOST_ROWS = 100_000
+_MOST_ROWS = 60_000
 _PIECES = 20
-# Training values are cut to this many deviations, so that a few spikes cannot blind the model.
-_LARGEST_TRAINING_VALUE = 12.0
+# Training values are cut to this many widths beyond their central 96%, so that spikes cannot blind the model.
+_SPIKE_WIDTHS = 1.5
+# A signal is still when it moves less than this share of its scale.
+_STILL = 1e-2
+# The bands' power is recorded once they have had this many rows to forget their start.
+_SETTLING_ROWS = 100
+# No channel's held-out score passes this more often than `far`, so one with wild tails cannot deafen the rest.
+_TAIL_SCORE = 2.5
+# The slow channels give few independent scores, so they are gauged with a margin: their spread is widened by this
+# factor, and is at least so much. The spectrum's zero is at least this, plus a term for a short history.
+_SLOW_MARGIN = 1.2
+_LEAST_SPREADS = np.array([0.01, 0.01, 0.2, 1.4])
+_LEAST_SPECTRUM_ZERO, _SPECTRUM_ROWS = -0.3, 200
 
 
 class Dynamic(Method[Dynamics]):
-    """The score is the highest of four channels (see `channels` and `spectrum`), over all groups of signals.
+    """The score is the highest of four channels, each in a module of its own, over all the groups of signals.
 
-    Each channel is gauged on held-out rows, so that its median is 0 and its 90% quantile about 1.
+    Each channel is gauged on held-out rows, so that its median is 0 and its 90% quantile at most 1.
     """
 
     Parameters = Dynamics
     score = score_steps
     details = views = CHANNELS
+    trended = ("surprise", "shift")
     uses_limit = True
 
+    # Set by `tuned`: what the folds share.
     layout: Layout
     learnable: Flags
     rows: list[Singles]  # each group's standardised learnable rows, with gaps filled
-    drifts: list[Flags]
-    sample: Floats
+    drift: list[Drift]
+    steps: list[list[list[float]]]  # for each group and signal, the decimal steps coarser than the history's
     bands: int
 
     def tuned(self, history: History) -> Self:
@@ -63,74 +76,82 @@ class Dynamic(Method[Dynamics]):
         tuned.layout = layout = find_layout(history.healthy_rows(_MOST_ROWS))
         tuned.learnable = _spread_pieces(history)
         values = history.values if tuned.learnable.all() else history.values[tuned.learnable]
-        tuned.rows = [_filled(standardised(layout, g, values)) for g in range(len(layout.sizes))]
-        tuned.drifts = [find_drift(z) for z in tuned.rows]
-        tuned.sample, tuned.bands = history.healthy_rows(500), band_count(max(map(len, history.stretches)))
+        tuned.rows = [_tamed(standardised(layout, g, values)) for g in range(len(layout.sizes))]
+        tuned.drift = [find_drift(z) for z in tuned.rows]
+        sample = history.healthy_rows(500)
+        tuned.steps = [
+            [unused_steps(sample[:, layout.members[g, j]], layout.scales[g, SCALE, j]) for j in range(size)]
+            for g, size in enumerate(layout.sizes)
+        ]
+        tuned.bands = band_count(max(map(len, history.stretches)))
         return tuned
 
     def train(self, history: History) -> Dynamics:
         layout, groups = self.layout, len(self.layout.sizes)
         part, place = history.where(self.learnable), np.cumsum(self.learnable) - 1
-        traits, grids = np.zeros((groups, TRAITS, WIDTH), np.float32), np.zeros((groups, 2, WIDTH))
-        traits[:, FAST_SCALE] = 1.0
-        regressions = np.zeros((groups, 3, WIDTH, WIDTH), np.float32)
-        covariances = np.tile(np.eye(WIDTH), (groups, 2, 1, 1))
+        traits = np.zeros((groups, len(TRAIT), WIDTH), np.float32)
+        traits[:, TRAIT.fast_scale] = 1.0
+        regressions, covariances = (
+            np.zeros((groups, 3, WIDTH, WIDTH), np.float32),
+            np.tile(np.eye(WIDTH), (groups, 2, 1, 1)),
+        )
+        precisions, grids = covariances.astype(np.float32), np.zeros((groups, 2, WIDTH))
         moving = np.zeros((groups, 1, WIDTH), np.bool_)
         for g, (z, size) in enumerate(zip(self.rows, layout.sizes, strict=True)):
             pieces = [z[place[stretch.start] : place[stretch.start] + len(stretch)] for stretch in part.stretches]
-            moving[g, 0, :size] = np.max([np.ptp(piece, axis=0) for piece in pieces], axis=0) > 1e-2
-            fit = fit_group(pieces, self.drifts[g], ~moving[g, 0, :size])
+            moving[g, 0, :size] = np.ptp(np.concatenate(pieces), axis=0) > _STILL
+            fit = fit_group(pieces, self.drift[g], ~moving[g, 0, :size])
             traits[g, :, :size], regressions[g, :, :size, :size], covariances[g, :, :size, :size] = fit
-        precisions = np.linalg.inv(covariances)
-        for g, size in enumerate(layout.sizes):
-            diagonals, scales = np.diagonal(precisions[g], axis1=1, axis2=2), layout.scales[g, :size]
-            sharpness = np.maximum(diagonals[0] * traits[g, FAST_SCALE] ** 2, diagonals[1])[:size] / scales**2
-            grids[g, :, :size] = grids_of(self.sample[:, layout.members[g, :size]], scales, sharpness)
+            precisions[g, :, :size, :size] = inverses = np.linalg.inv(fit.covariances)
+            sharpness = np.maximum(np.diag(inverses[0]) * fit.traits[TRAIT.fast_scale] ** 2, np.diag(inverses[1]))
+            grids[g, :, :size] = grids_of(self.steps[g], sharpness / layout.scales[g, SCALE, :size] ** 2)
         deaf = np.full((groups, self.bands, WIDTH), 1e-12, np.float32)
         gauges = np.array([np.zeros(len(CHANNELS)), np.ones(len(CHANNELS))])
-        model = Dynamics(layout, traits, regressions, covariances, precisions.astype(np.float32), grids, deaf, gauges)
+        model = Dynamics(layout, traits, regressions, covariances, precisions, grids, deaf, gauges)
         return model._replace(references=np.where(moving, 1 / self._usual_power(model, part), deaf).astype(np.float32))
 
     def _usual_power(self, model: Dynamics, history: History) -> Floats:
-        """The most power that each band showed in training, or that chance would have given it in time."""
         scorer = Scorer(self, model, np.inf)
         space = Workspace(*scorer.workspace)
-        space.recording[0] = 0.0
-        for _ in scorer.replay(
-            replace(history, stretches=tuple(replace(s, origin=s.start) for s in history.stretches))
-        ):
+        space.recording[1] = min(_SETTLING_ROWS, max(map(len, history.stretches)) // 3)
+        alone = tuple(replace(stretch, origin=stretch.start) for stretch in history.stretches)
+        for _ in scorer.replay(replace(history, stretches=alone)):
             pass
-        mean, highest = space.peaks[:, :, 0] / space.recording[0], space.peaks[:, :, 1]
-        return np.asarray(np.maximum(np.maximum(highest, mean * usual_peaks(self.bands)[:, None]), 1e-6))
+        sharpness = np.diagonal(model.precisions[:, 0], axis1=1, axis2=2)
+        mean, highest = space.peaks[:, :, 0] / np.float32(space.recording[0]), space.peaks[:, :, 1]
+        return usual_power(mean, highest, len(history), sharpness, model.traits[:, TRAIT.drifts] > 0)
 
     def adjusted(self, parameters: list[Dynamics], details: Floats, history: History) -> list[Dynamics]:
         judged = details[~np.isnan(details).any(axis=1)]
         if not len(judged):
             return parameters
-        median, upper = np.quantile(judged, [0.5, 0.9], axis=0)
-        spread = np.maximum(upper - median, 0.01)
-        spread[SPECTRUM] = max(K["aux"] * spread[SPECTRUM], K["auxfloor"])
-        spread[JUMP] = max(K["aux"] * spread[JUMP], K["jf"])
-        return [model._replace(gauges=np.array([median, 1 / spread])) for model in parameters]
+        zero, upper, tail = np.quantile(judged, [0.5, 0.9, 1 - min(self.setting.far, 0.01)], axis=0)
+        spread, least = upper - zero, _LEAST_SPREADS.copy()
+        spread[[SPECTRUM, JUMP]] *= _SLOW_MARGIN
+        least[JUMP] *= 1 + 2 * SHORT_HISTORY / len(judged)
+        zero[SPECTRUM] = max(zero[SPECTRUM], _LEAST_SPECTRUM_ZERO) + _SPECTRUM_ROWS / len(judged)
+        spread = np.max([spread, least, (tail - zero) / _TAIL_SCORE], axis=0)
+        return [model._replace(gauges=np.array([zero, 1 / spread])) for model in parameters]
 
     def findings(self, parameters: Dynamics, limit: float) -> list[str]:
-        layout, signals, gauges = parameters.layout, self.setting.signals, parameters.gauges
-        reach = gauges[0] + limit / gauges[1]
-        drifting, shifts = [], {}
+        layout, signals = parameters.layout, self.setting.signals
+        reach = parameters.gauges[0] + limit / parameters.gauges[1]
+        drifting, shifts = {}, {}
         for g, size in enumerate(layout.sizes):
             for j, member in enumerate(layout.members[g, :size]):
-                if parameters.traits[g, DRIFTS, j]:
-                    drifting.append(signals[member].name)
-                    least = reach[JUMP] * np.sqrt(parameters.traits[g, JUMP_VARIANCE, j])
-                else:
-                    least = reach[SHIFT] * np.sqrt(size / parameters.precisions[g, 1, j, j])
+                traits, signal = parameters.traits[g, :, j], signals[member]
+                least = reach[SHIFT] * np.sqrt(size / parameters.precisions[g, 1, j, j])
+                if traits[TRAIT.drifts]:
+                    drifting[member] = signal.name
+                    least = min(least, max(traits[TRAIT.abrupt], reach[JUMP] * np.sqrt(traits[TRAIT.jump_variance])))
                 shifts[member] = (
-                    f"{signals[member].name} {least * layout.scales[g, j]:.2g} {signals[member].unit}".strip()
+                    f"{signal.name} {float(f'{least * layout.scales[g, SCALE, j]:.2g}'):g} {signal.unit}".strip()
                 )
-        lines = [f"Operating modes: {layout.mode_counts.max()}."] if layout.mode_counts.max() > 1 else []
+        lines = [f"The history has {layout.mode_counts.max()} operating modes."] if layout.mode_counts.max() > 1 else []
         if drifting:
-            lines.append(f"These signals drift, so only their quick changes are watched: {listed(drifting, 30)}.")
-        return [*lines, f"Smallest lasting shift that shows: {', '.join(shifts[k] for k in sorted(shifts))}."]
+            names = listed((drifting[k] for k in sorted(drifting)), len(drifting))
+            lines.append(f"These signals drift in the history, so changes as slow as that raise no alarm: {names}.")
+        return [*lines, f"Smallest lasting shift that would show: {', '.join(shifts[k] for k in sorted(shifts))}."]
 
     def start(self, parameters: Dynamics) -> Memory:
         return first_memory(parameters)
@@ -146,8 +167,12 @@ def _spread_pieces(history: History) -> Flags:
     return inside & (np.cumsum(inside) % (len(history) // _PIECES) < _MOST_ROWS // _PIECES)
 
 
-def _filled(z: Singles) -> Singles:
-    z = np.clip(z, -_LARGEST_TRAINING_VALUE, _LARGEST_TRAINING_VALUE)
+def _tamed(z: Singles) -> Singles:
+    """With spikes cut and gaps filled. A signal that nearly always rests, such as a standby pump, is not cut."""
+    with warnings.catch_warnings(action="ignore"):  # a signal may have no values in the sample
+        low, high = np.nan_to_num(np.nanquantile(thinned(z), [0.02, 0.98], axis=0))
+    reach = np.where(high > low, _SPIKE_WIDTHS * (high - low), np.inf)
+    np.clip(z, (low - reach).astype(np.float32), (high + reach).astype(np.float32), out=z)
     if np.isnan(z).any():
-        fill_history(z, np.linalg.inv(covariance_with_gaps(z) + 1e-3 * np.eye(z.shape[1])))
+        fill_history(z, np.linalg.inv(covariance_with_gaps(z) + 1e-3 * np.eye(z.shape[1])).astype(np.float64))
     return z

@@ -8,49 +8,44 @@ import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
 from faultbound.base.compiling import kernel, leaf
-from faultbound.methods.dynamic.parameters import FAST_SCALE, PULL, SMOOTH, WIDTH, Dynamics, Memory, product
+from faultbound.logs.rounding import ROUNDED_STREAK, coarser_steps, on_grid
+from faultbound.methods.dynamic.parameters import INVERSE_SCALE, ROW, TRAIT, WIDTH, Dynamics, Memory
+from faultbound.methods.dynamic.vectors import product
 
 STEP, STREAK, VALUE = range(3)
 COARSEST, FINEST = range(2)
 # A step matters when its variance is this share of what the other signals leave unexplained.
 _MATTERS = 0.05
-# A signal is taken to be rounded more coarsely once so many changes in a row land on the coarser grid.
-_STREAK = 8
 # A surprise carries the rounding of its own row, and of those that it was predicted from.
 _ROUNDED_ROWS = 2.0
 
 
-def grids_of(values: Floats, scales: Floats, sharpness: Floats) -> Floats:
-    """(2, signals) the coarsest and finest steps to look for, or zeros. `sharpness` is each signal's greatest
-    precision, in the log's units. A step wider than the signal's own spread would be a fault, not rounding."""
-    grids = np.zeros((2, values.shape[1]))
-    for j, column in enumerate(values.T):
-        column = column[np.isfinite(column)]
-        if not len(column) or not column.any():
-            continue
-        widest = 2 * scales[j] if np.ptp(column) else abs(column[0]) / 10
-        least = max(np.sqrt(12 * _MATTERS / sharpness[j]), 1e-9 * abs(column).max())
-        steps = 10.0 ** np.arange(np.floor(np.log10(widest)), np.log10(least), -1)
-        if steps := [step for step in steps if not _all_on_grid(column, step)]:
-            grids[:, j] = steps[0], steps[-1]
-    return grids
+def unused_steps(values: Floats, scale: float) -> list[float]:
+    """The steps that a signal's history is not rounded to. One wider than its spread would be a fault instead."""
+    values = values[np.isfinite(values)]
+    if not values.any():
+        return []
+    widest = 2 * scale if np.ptp(values) else abs(values[0]) / 10
+    return coarser_steps(values, widest, max(1e-9 * abs(values).max(), 1e-4 * scale))
 
 
-@leaf
-def _on_grid(value: float, step: float) -> bool:
-    """Single precision, in which many historians store values, may have moved it a little."""
-    count = value / step
-    return bool(abs(count - np.rint(count)) <= min(1e-6 + 1e-7 * abs(count), 0.01))
-
-
-@kernel
-def _all_on_grid(values: Floats, step: float) -> bool:
-    return len([value for value in values if not _on_grid(value, step)]) == 0
+def grids_of(steps: list[list[float]], sharpness: Floats) -> Floats:
+    """(2, signals) the coarsest and finest of each signal's steps that matter at its precision, or zeros."""
+    mattering = (
+        [step for step in some if step**2 / 12 * p > _MATTERS] for some, p in zip(steps, sharpness, strict=True)
+    )
+    return np.array([(some[0], some[-1]) if some else (0.0, 0.0) for some in mattering]).T
 
 
 @leaf
 def track_rounding(grids: Floats, rounding: Floats, values: Floats, size: int) -> bool:
     """Update each signal's step, which is 0 while it does not matter. True if any has changed."""
+    settled, finest = 0, grids[FINEST]
+    for j in range(WIDTH):  # the usual case, in vectors: no value is on a grid that matters, nor lately was
+        quiet = (rounding[STEP, j] + rounding[STREAK, j] == 0) & (not np.isnan(rounding[VALUE, j]))
+        settled += (finest[j] == 0) | (quiet & (not on_grid(values[j], finest[j])))
+    if settled == WIDTH:
+        return False
     changed = False
     for j in range(size):
         value, step = values[j], rounding[STEP, j]
@@ -59,11 +54,11 @@ def track_rounding(grids: Floats, rounding: Floats, values: Floats, size: int) -
         if np.isnan(rounding[VALUE, j]):
             step = grids[COARSEST, j]
         rounding[VALUE, j] = value
-        while step > 0 and not _on_grid(value, step):
+        while step > 0 and not on_grid(value, step):
             step = step / 10 if step > 2 * grids[FINEST, j] else 0.0
         coarser = 10 * step if step else grids[FINEST, j]
-        rounding[STREAK, j] = rounding[STREAK, j] + 1 if _on_grid(value, coarser) else 0
-        if rounding[STREAK, j] >= _STREAK and coarser < 2 * grids[COARSEST, j]:
+        rounding[STREAK, j] = rounding[STREAK, j] + 1 if on_grid(value, coarser) else 0
+        if rounding[STREAK, j] >= ROUNDED_STREAK and coarser < 2 * grids[COARSEST, j]:
             step, rounding[STREAK, j] = coarser, 0
         changed |= step != rounding[STEP, j]
         rounding[STEP, j] = step
@@ -78,10 +73,20 @@ def allow_for_rounding(model: Dynamics, memory: Memory, g: int, matrix: Floats) 
         for i in range(size):
             for j in range(WIDTH):
                 matrix[i, j] = model.covariances[g, channel, i, j]
-            variance = (memory.rounding[g, STEP, i] / model.layout.scales[g, i]) ** 2 / 12
-            matrix[i, i] += variance * (_ROUNDED_ROWS * model.traits[g, FAST_SCALE, i] ** 2 if channel == 0 else 1.0)
+            variance = (memory.rounding[g, STEP, i] * model.layout.scales[g, INVERSE_SCALE, i]) ** 2 / 12
+            matrix[i, i] += variance * (
+                _ROUNDED_ROWS * model.traits[g, TRAIT.fast_scale, i] ** 2 if channel == 0 else 1.0
+            )
         _invert(matrix, size, memory.precisions[g, channel])
-    product(memory.precisions[g, 1], memory.rows[g, SMOOTH], size, memory.rows[g, PULL])
+    product(memory.precisions[g, 1], memory.rows[g, ROW.smooth], size, memory.rows[g, ROW.pull])
+    note_diagonals(memory, g)
+
+
+@kernel
+def note_diagonals(memory: Memory, g: int) -> None:
+    for j in range(WIDTH):
+        memory.rows[g, ROW.error_spread, j] = 1 / np.sqrt(memory.precisions[g, 0, j, j])
+        memory.rows[g, ROW.level_variance, j] = 1 / memory.precisions[g, 1, j, j]
 
 
 @leaf

@@ -6,75 +6,64 @@ import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
 from faultbound.base.compiling import kernel, leaf
-from faultbound.methods.dynamic.channels import (
-    ERROR,
-    EXPLAINED,
-    JUMPS,
-    LEVEL,
-    PREDICTED,
-    SCRATCH_ROWS,
-    UNEXPLAINED,
-    WEIGHED,
-    Z,
-    jump,
-    shift,
-    surprise,
-)  # fmt: skip
+from faultbound.methods.dynamic.jump import jump
 from faultbound.methods.dynamic.layout import gather, standardise
 from faultbound.methods.dynamic.parameters import (
     AGE,
-    BASELINE,
     CHANNELS,
-    DRIFTS,
-    ERROR_SCALE,
     JUMP,
-    MEAN,
-    MEMORY_ROWS,
-    PULL,
+    ROW,
+    SCALE,
     SHIFT,
     SPECTRUM,
     SURPRISE,
-    SURPRISES,
+    TRAIT,
     WIDTH,
     Dynamics,
     Memory,
-)  # fmt: skip
-from faultbound.methods.dynamic.rounding import VALUE, allow_for_rounding, track_rounding
-from faultbound.methods.dynamic.spectrum import LOUD, POWER, spectrum, tuning
+)
+from faultbound.methods.dynamic.rounding import STEP, VALUE, allow_for_rounding, note_diagonals, track_rounding
+from faultbound.methods.dynamic.shift import shift
+from faultbound.methods.dynamic.spectrum import LOUD, POWER, QUIET, spectrum, tuning
+from faultbound.methods.dynamic.surprise import surprise
+from faultbound.methods.dynamic.vectors import WORK, largest
 from faultbound.methods.imputing import Imputer, imputer_for
 from faultbound.methods.method import JUDGED, WARMING_UP, Scores
 
-# A channel's memory is cut to this many times the limit.
+# A channel's memory is cut to this many times the limit, so that an alarm clears soon after its fault.
 _CEILING = 1.5
 _WARM_UP_ROWS = 2
 
 
 class Workspace(NamedTuple):
     imputer: Imputer
-    scratch: Singles
+    work: Singles  # (len(WORK), WIDTH)
     values: Floats  # (WIDTH + 1, WIDTH) scratch for inverting, then a group's values
     tuned: Singles
     peaks: Singles  # (groups, bands, 2, WIDTH) each band's summed and highest power, for training
-    recording: Floats  # (1,) the rows in `peaks`, or NaN when not training
+    recording: Floats  # (2,) the rows in `peaks`, and the age from which they are recorded: NaN for never
 
 
 def first_memory(model: Dynamics) -> Memory:
     groups, bands, _ = model.references.shape
-    rows, rounding = np.zeros((groups, MEMORY_ROWS, WIDTH), np.float32), np.zeros((groups, 3, WIDTH))
-    rows[:, BASELINE] = rounding[:, VALUE] = np.nan
+    rows, rounding = np.zeros((groups, len(ROW), WIDTH), np.float32), np.zeros((groups, 3, WIDTH))
+    rows[:, ROW.baseline] = rounding[:, VALUE] = np.nan
     powers = np.zeros((groups, bands, 3, WIDTH), np.float32)
-    powers[:, LOUD, POWER] = np.minimum(
-        1.0, np.sqrt(np.maximum(model.references[:, 1], 1e-6) / model.references[:, LOUD])
-    )
+    with np.errstate(all="ignore"):
+        between = np.sqrt(np.maximum(model.references[:, QUIET], 1e-6) / model.references[:, LOUD])
+    powers[:, LOUD, POWER] = np.minimum(between, 1.0)
     totals = np.column_stack([np.zeros(groups), np.full(groups, model.gauges[0, SURPRISE])])
-    return Memory(rows, powers, model.precisions.copy(), rounding, totals)
+    memory = Memory(rows, powers, model.precisions.copy(), rounding, totals)
+    for g in range(groups):
+        note_diagonals(memory, g)
+    return memory
 
 
 def workspace_for(model: Dynamics) -> Workspace:
     groups, bands, _ = model.references.shape
-    scratch, peaks = np.zeros((SCRATCH_ROWS, WIDTH), np.float32), np.zeros((groups, bands, 2, WIDTH), np.float32)
+    work, peaks = np.zeros((len(WORK), WIDTH), np.float32), np.zeros((groups, bands, 2, WIDTH), np.float32)
     return Workspace(
-        imputer_for(WIDTH), scratch, np.zeros((WIDTH + 1, WIDTH)), tuning(bands), peaks, np.full(1, np.nan)
+        imputer_for(WIDTH), work, np.zeros((WIDTH + 1, WIDTH)), tuning(bands), peaks, np.array([0, np.nan])
     )
 
 
@@ -89,84 +78,99 @@ def score_steps(
             scores.extras[i, channel] = -np.inf
         for g in range(len(model.traits)):
             _score_group(model, memory, space, g, steps, scores, i, limit)
-        young = memory.totals[0, 0] <= _WARM_UP_ROWS and mark.score <= limit
-        mark.status = WARMING_UP if young else JUDGED
+        mark.status = WARMING_UP if memory.totals[0, AGE] <= _WARM_UP_ROWS and mark.score <= limit else JUDGED
 
 
 @leaf
 def _score_group(
     model: Dynamics, memory: Memory, space: Workspace, g: int, steps: Floats, scores: Scores, i: int, limit: float
 ) -> None:
-    layout, scratch, values, gauges = model.layout, space.scratch, space.values[WIDTH], model.gauges
-    size, rows, traits = layout.sizes[g], memory.rows[g], model.traits[g]
+    layout, work, values, gauges = model.layout, space.work, space.values[WIDTH], model.gauges
+    size, traits, z, step = layout.sizes[g], model.traits[g], space.work[WORK.z], memory.rounding[g, STEP]
     gather(layout, g, steps, i, values)
     if track_rounding(model.grids[g], memory.rounding[g], values, size):
         allow_for_rounding(model, memory, g, space.values)
-    mode = standardise(layout, g, values, scratch[Z])
-    missing, fresh, drifting = np.float32(0.0), np.float32(0.0), np.float32(0.0)
+    mode = standardise(layout, g, values, z)
+    total, present, drifting, rounded = np.float32(0.0), np.float32(0.0), np.float32(0.0), 0.0
     for j in range(WIDTH):
-        scratch[Z, j] -= traits[MEAN, j]
-        missing += np.float32(1.0) if np.isnan(scratch[Z, j]) else np.float32(0.0)
-        fresh += rows[AGE, j]
-        drifting += traits[DRIFTS, j]
+        z[j] -= traits[TRAIT.mean, j]
+        total += z[j]
+        present += memory.rows[g, ROW.present, j]
+        drifting += traits[TRAIT.drifts, j]
+        rounded += step[j]
+    missing = bool(np.isnan(total))
 
-    def ceiling(channel: int) -> float:
-        return float(gauges[0, channel] + _CEILING * max(limit, 1.0) / gauges[1, channel])
+    def raw_at(score: float, channel: int) -> float:
+        return float(gauges[0, channel] + score / gauges[1, channel])
 
     def gauged(channel: int, raw: float) -> float:
         score = (raw - gauges[0, channel]) * gauges[1, channel]
         scores.extras[i, channel] = max(scores.extras[i, channel], score)
         return float(score)
 
-    gaps = missing > 0 or fresh < size
-    surprised = gauged(SURPRISE, surprise(model, memory, g, gaps, ceiling(SURPRISE), space.imputer, scratch))
-    shifted = gauged(SHIFT, shift(model, memory, g, missing > 0, ceiling(SHIFT), space.imputer, scratch))
-    jumped = gauged(JUMP, jump(model, memory, g, ceiling(JUMP), scratch) if drifting else 0.0)
-    # Slow bands would ring long after a fault that the quick channels see anyway, so they do not hear it.
-    deaf, ratios = max(surprised, shifted, jumped) > limit, scratch[PREDICTED]
-    for j in range(WIDTH):
-        unheard = deaf or np.isnan(scratch[Z, j]) or (gaps and abs(scratch[WEIGHED, j]) < 1e-3)
-        scratch[WEIGHED, j] = np.float32(np.nan) if unheard else scratch[WEIGHED, j]
-        scratch[ERROR, j] = np.float32(np.nan) if unheard else scratch[ERROR, j] * traits[ERROR_SCALE, j]
-    raw = spectrum(
-        space.tuned, model.references[g], memory.bands[g], scratch[ERROR], scratch[WEIGHED], ceiling(SPECTRUM), ratios
+    top, gaps = _CEILING * max(limit, 1.0), bool(missing or present < size)
+    surprised = gauged(SURPRISE, surprise(model, memory, g, gaps, raw_at(top, SURPRISE), space.imputer, work))
+    shifted = gauged(
+        SHIFT, shift(model, memory, g, missing, raw_at(limit, SHIFT), raw_at(top, SHIFT), space.imputer, work)
     )
-    ringing = gauged(SPECTRUM, raw)
-    memory.totals[g, 0] += 1
-    if not np.isnan(space.recording[0]):
+    jumped = gauged(JUMP, jump(model, memory, g, raw_at(top, JUMP), work)) if drifting else gauged(JUMP, 0.0)
+    # Slow bands would ring long after a fault that the quick channels see anyway, and rounding is no new noise.
+    alarm = max(surprised, shifted, jumped) > limit
+    if alarm or rounded:
+        for j in range(WIDTH):
+            work[WORK.own_error, j] = np.nan
+            work[WORK.error, j] = np.float32(np.nan) if alarm or step[j] else work[WORK.error, j]
+    ringing = gauged(SPECTRUM, spectrum(space.tuned, model.references[g], memory.bands[g], raw_at(top, SPECTRUM), work))
+    memory.totals[g, AGE] += 1
+    if memory.totals[g, AGE] > space.recording[1]:
         _record(memory.bands[g], space.peaks[g])
         space.recording[0] += g == 0
 
     # The channels in the order in which their blame is trusted.
-    score, mark = max(surprised, shifted, jumped, ringing), scores.marks[i]
     channel = SHIFT if shifted > limit else JUMP if jumped > limit else SURPRISE if surprised > limit else SPECTRUM
-    if score > mark.score or np.isnan(score):
+    score, mark = max(surprised, shifted, jumped, ringing), scores.marks[i]
+    if np.isnan(surprised + shifted + jumped + ringing):
+        mark.score = np.nan
+    elif score > mark.score:
         mark.score, mark.seen_by = score, channel
-    precision, most = memory.precisions[g, 1], 1e-30
+    _expect(model, memory, g, mode, channel, work, values)
     for j in range(size):
-        if traits[DRIFTS, j]:
-            healthy = scratch[EXPLAINED, j] + rows[BASELINE, j]
-        else:
-            healthy = scratch[LEVEL, j] - scratch[UNEXPLAINED, j] / precision[j, j]
-        signal = layout.members[g, j]
-        scores.expected[i, signal] = layout.modes[g, mode, j] + layout.scales[g, j] * (healthy + traits[MEAN, j])
-        scores.weights[i, signal] = 0.0
+        scores.expected[i, layout.members[g, j]], scores.weights[i, layout.members[g, j]] = values[j], 0.0
     if score > limit:
+        _blame(model, memory, g, channel, work)
+        most = largest(work[WORK.blame]) + 1e-30
         for j in range(size):
-            if channel == SHIFT:
-                part = 0.0 if traits[DRIFTS, j] else rows[PULL, j] ** 2 / precision[j, j]
-            else:
-                part = (
-                    scratch[JUMPS, j] ** 2
-                    if channel == JUMP
-                    else rows[SURPRISES, j]
-                    if channel == SURPRISE
-                    else ratios[j]
-                )
-            values[j] = 0.0 if np.isnan(scratch[Z, j]) else part
-            most = max(most, values[j])
-        for j in range(size):
-            scores.weights[i, layout.members[g, j]] = (score - limit) * (values[j] / most) ** 2
+            scores.weights[i, layout.members[g, j]] = (score - limit) * (work[WORK.blame, j] / most) ** 2
+
+
+@leaf
+def _expect(model: Dynamics, memory: Memory, g: int, mode: int, channel: int, work: Singles, values: Floats) -> None:
+    """Each signal's healthy value, given the others."""
+    traits, rows, healthy = model.traits[g], memory.rows[g], work[WORK.blame]
+    by_baseline = traits[TRAIT.roams if channel == SHIFT else TRAIT.drifts]
+    for j in range(WIDTH):
+        level = work[WORK.level, j] + rows[ROW.offset, j] - work[WORK.unexplained, j] * rows[ROW.level_variance, j]
+        followed = work[WORK.explained, j] + rows[ROW.baseline, j]
+        healthy[j] = followed if by_baseline[j] else level
+    centre, scale = model.layout.modes[g, mode], model.layout.scales[g, SCALE]
+    for j in range(WIDTH):
+        values[j] = centre[j] + scale[j] * (healthy[j] + traits[TRAIT.mean, j])
+
+
+@leaf
+def _blame(model: Dynamics, memory: Memory, g: int, channel: int, work: Singles) -> None:
+    """How much of the channel's alarm would go if each signal alone were corrected."""
+    rows = memory.rows[g]
+    for j in range(WIDTH):
+        if j >= model.layout.sizes[g] or np.isnan(work[WORK.z, j]):
+            part = 0.0
+        elif channel == SHIFT:
+            part = rows[ROW.pull, j] ** 2 * rows[ROW.level_variance, j]
+        elif channel == JUMP:
+            part = work[WORK.jumps, j] ** 2
+        else:
+            part = rows[ROW.surprises, j] if channel == SURPRISE else work[WORK.ratios, j]
+        work[WORK.blame, j] = part
 
 
 @leaf

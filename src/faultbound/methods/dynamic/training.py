@@ -5,129 +5,99 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Singles
-from faultbound.methods.dynamic.channels import BASELINE_RATE, RECENT_RATE, SHIFT_RATE
-from faultbound.methods.dynamic.parameters import (
-    DRIFTS,
-    ERROR_SCALE,
-    FAST_SCALE,
-    JUMP_VARIANCE,
-    MEAN,
-    TRAITS,
-    TREND,
-    WANDER,
-)  # fmt: skip
+from faultbound.methods.dynamic.drift import Drift, block_share, second_moment, smoothed, thinned, wandering
+from faultbound.methods.dynamic.parameters import TRAIT
+from faultbound.methods.dynamic.shift import CATCH_UP_ROWS, SHIFT_RATE
+from faultbound.methods.dynamic.surprise import RECENT_RATE
 
-K = dict(
-    ridge=0.1,
-    shrinkA=1.0,
-    shrinkB=3.0,
-    floor=1e-5,
-    slow=20.0,
-    drift=0.5,
-    slowp=2,
-    aux=1.5,
-    auxfloor=0.15,
-    jf=1.5,
-    wander=1.0,
-)
-_BLOCKS = 10
+# A firm ridge keeps the predictor from following a fault at once, and from overfitting a short history.
+_RIDGE = 0.1
+# Smoothed rows are few in effect. Their covariance is shrunk towards the raw one by this, times signals over rows.
+_SHRINKAGE = 3.0
+# The least variance in any direction, which single precision can still invert.
+_FLOOR = 1e-5
+# Where more than this share of a direction's variance is slow, the history has shown little of its range. Its
+# variance then gains this many times itself, times the excess squared.
+_SLOW_SHARE, _SLOW_ALLOWANCE = 0.45, 50.0
+# Where more than this share of a signal's residual is slow, it is followed at up to this many deviations in a
+# tenth of the history's length, times the excess.
+_FOLLOWED_SHARE, _FOLLOWED_DEVIATIONS = 0.55, 3.0
+# The variance that leaves a roaming signal out of the shift channel.
+_UNBOUNDED = 1e12
 
 
 class GroupFit(NamedTuple):
-    traits: Floats  # (TRAITS, signals)
+    traits: Floats  # (len(TRAIT), signals)
     regressions: Floats  # (3, signals, signals)
     covariances: Floats  # (2, signals, signals)
 
 
-def smoothed(values: Singles, rate: float, start: Singles | float = 0.0) -> Singles:
-    from scipy.signal import lfilter
-
-    return np.asarray(lfilter(np.float32([rate]), np.float32([1, rate - 1]), values - start, axis=0) + start)
-
-
-def block_share(values: Singles) -> Floats:
-    """The share of each column's variance that lies between the means of ten blocks of time."""
-    means = np.array([block.mean(axis=0) for block in np.array_split(values, min(_BLOCKS, len(values)))])
-    return np.asarray(means.var(axis=0) / np.maximum(values.var(axis=0), 1e-12))
-
-
-def find_drift(z: Singles) -> Flags:
-    """A signal drifts when most of its variance is slow, and so is most of what the others cannot explain."""
-    centred = z - z.mean(axis=0)
-    precision = np.linalg.inv(_moment([centred]) + 1e-3 * np.eye(z.shape[1]))
-    return np.asarray(
-        (block_share(centred) > K["drift"]) & (block_share(centred @ precision.astype(np.float32)) > K["drift"])
-    )
-
-
-def fit_group(pieces: list[Singles], drifts: Flags, still: Flags) -> GroupFit:
+def fit_group(pieces: list[Singles], drift: Drift, still: Flags) -> GroupFit:
     """`pieces` are stretches of consecutive rows without gaps. `still` signals never moved within a mode."""
-    size, count = len(drifts), sum(map(len, pieces))
-    traits, regressions, covariances = np.zeros((TRAITS, size)), np.zeros((3, size, size)), np.zeros((2, size, size))
-    traits[MEAN], traits[DRIFTS] = sum(piece.sum(axis=0, dtype=np.float64) for piece in pieces) / count, drifts
-    pieces = [piece - traits[MEAN].astype(np.float32) for piece in pieces]
-    floor = np.diag(np.where(still, 1.0, K["floor"]))
-
-    fast = [piece.copy() for piece in pieces] if drifts.any() else pieces
-    traits[FAST_SCALE] = 1.0
-    if drifts.any():
-        for piece in fast:
-            piece[1:, drifts] -= smoothed(piece[:-1, drifts], RECENT_RATE, piece[0, drifts])
-            piece[0, drifts] = 0.0
-        traits[FAST_SCALE, drifts] = 1 / np.sqrt(np.diag(_moment([piece[:, drifts] for piece in fast])) + 1e-8)
-        fast = [piece * traits[FAST_SCALE].astype(np.float32) for piece in fast]
-    lagged = _moment([np.hstack([piece[2:], piece[1:-1], piece[:-2]]) for piece in fast])
-    past = lagged[size:, size:] + K["ridge"] * np.eye(2 * size)
-    coefficients = np.linalg.solve(past, lagged[size:, :size])
-    regressions[:2] = coefficients.reshape(2, size, size)
-    mixing = np.vstack([np.eye(size), -coefficients])
-    errors = mixing.T @ lagged @ mixing
-    covariances[0] = errors + K["shrinkA"] * 0 * np.diag(np.diag(errors)) + floor
-    traits[ERROR_SCALE] = 1 / np.sqrt(np.diag(covariances[0]))
-
-    raw = _moment(pieces)
+    size = len(still)
+    fit = GroupFit(np.zeros((len(TRAIT), size)), np.zeros((3, size, size)), np.zeros((2, size, size)))
+    mean = sum(piece.sum(axis=0, dtype=np.float64) for piece in pieces) / sum(map(len, pieces))
+    fit.traits[[TRAIT.mean, TRAIT.drifts, TRAIT.roams]] = mean, *drift
+    fit.covariances[:] = np.diag(np.where(still, 1.0, _FLOOR))
+    pieces = [piece - fit.traits[TRAIT.mean].astype(np.float32) for piece in pieces]
     smooth = [smoothed(piece, SHIFT_RATE) for piece in pieces]
-    levels = _moment(smooth)
-    share = min(1.0, K["shrinkB"] * size / count)
-    scale = np.sqrt((np.diag(levels) + 1e-12) / (np.diag(raw) + 1e-12))
-    levels = (1 - share) * levels + share * raw * np.median(scale[~still] if not still.all() else 1.0) ** 2
-    steady = np.ix_(~drifts, ~drifts)
-    if not drifts.all():
-        values, vectors = np.linalg.eigh(raw[steady])
-        along = np.concatenate(pieces)[:, ~drifts] @ vectors.astype(np.float32)
-        slow = block_share(along)
-        levels[steady] += (vectors * values * K["slow"] * np.maximum(slow - 0.3, 0) ** K["slowp"]) @ vectors.T
-    covariances[1] = np.diag(np.where(drifts, 1e12, 0.0)) + floor
-    covariances[1][steady] += levels[steady]
+    _fit_surprise(fit, pieces, drift.drifts)
+    _fit_shift(fit, pieces, smooth, ~drift.roams, still)
+    if drift.drifts.any():
+        _fit_jump(fit, pieces, smooth, drift.drifts)
+    # Constant signals are not quite zero, which keeps their smoothed values out of the slow, subnormal numbers.
+    fit.traits[TRAIT.mean] += 1e-9
+    return fit
 
+
+def _fit_surprise(fit: GroupFit, pieces: list[Singles], drifts: Flags) -> None:
+    size, scale = len(drifts), fit.traits[TRAIT.fast_scale]
+    scale[:] = 1.0
     if drifts.any():
-        steps = _moment([piece - level for piece, level in zip(pieces, smooth, strict=True)])
-        coupling = np.linalg.solve(
-            steps[steady] + 0.01 * np.diag(np.diag(steps[steady])) + floor[steady], steps[np.ix_(~drifts, drifts)]
-        )
-        regressions[2][np.ix_(~drifts, drifts)] = coupling
-        residuals = [piece[:, drifts] - piece[:, ~drifts] @ coupling.astype(np.float32) for piece in pieces]
-        traits[np.ix_([JUMP_VARIANCE, WANDER, TREND], drifts)] = _wandering(residuals)
-    return GroupFit(traits, regressions, covariances)
+        pieces = [piece.copy() for piece in pieces]
+        for piece in pieces:
+            piece[1:, drifts] -= smoothed(piece[:, drifts], RECENT_RATE, piece[0, drifts])[:-1]
+            piece[0, drifts] = 0.0
+        scale[drifts] = 1 / np.sqrt(np.diag(second_moment([piece[:, drifts] for piece in pieces])) + 1e-8)
+        pieces = [piece * scale.astype(np.float32) for piece in pieces]
+    lagged = second_moment([np.hstack([piece[2:], piece[1:-1], piece[:-2]]) for piece in pieces])
+    coefficients = np.linalg.solve(lagged[size:, size:] + _RIDGE * np.eye(2 * size), lagged[size:, :size])
+    mixing = np.vstack([np.eye(size), -coefficients])
+    fit.regressions[:2] = coefficients.reshape(2, size, size)
+    fit.covariances[0] += mixing.T @ lagged @ mixing
+    fit.traits[TRAIT.error_scale] = 1 / np.sqrt(np.diag(fit.covariances[0]))
 
 
-def _wandering(residuals: list[Singles]) -> Floats:
-    """R, q and s of the jump channel, from how far the residuals went from their baselines in h rows."""
-    levels = [smoothed(piece, SHIFT_RATE, piece[:7].mean(axis=0)) for piece in residuals]
-    baselines = [smoothed(level, BASELINE_RATE, level[0]) for level in levels]
+def _fit_shift(fit: GroupFit, pieces: list[Singles], smooth: list[Singles], watched: Flags, still: Flags) -> None:
+    fit.covariances[1] += np.diag(np.where(watched, 0.0, _UNBOUNDED))
+    if not watched.any():
+        return
+    block, count = np.ix_(watched, watched), sum(map(len, pieces))
+    raw, levels = second_moment(pieces), second_moment(smooth)
+    ratios = ((np.diag(levels) + 1e-12) / (np.diag(raw) + 1e-12))[~still]
+    share = min(1.0, _SHRINKAGE * len(watched) / count)
+    levels = ((1 - share) * levels + share * raw * (np.median(ratios) if len(ratios) else 1.0))[block]
 
-    def variance(h: int) -> Floats:
-        gaps = np.concatenate([level[h:] - baseline[:-h] for level, baseline in zip(levels, baselines, strict=True)])
-        return np.asarray(np.mean(gaps.astype(np.float64) ** 2, axis=0) if len(gaps) else np.ones(gaps.shape[1]))
+    sample = thinned(np.concatenate(smooth))[:, watched]
+    variances, directions = np.linalg.eigh(levels)
+    excess = np.maximum(block_share(sample @ directions) - _SLOW_SHARE, 0)
+    allowance = (directions * variances * _SLOW_ALLOWANCE * excess**2) @ directions.T
+    fit.covariances[1][block] += levels + allowance
+    unpredicted = (np.eye(len(watched)) - fit.regressions[0] - fit.regressions[1])[watched]
+    fit.covariances[0] += unpredicted.T @ allowance @ unpredicted
 
-    far = max(max(map(len, residuals)) // 4, 3)
-    usual = variance(1) + 1e-8
-    near, whole = (np.maximum(variance(h) - usual, 0) / h for h in (far // 3, far))
-    trend = np.maximum(whole - near, 0) / (far - far // 3)
-    return np.array([usual, K["wander"] * np.maximum(near, 1e-4 * usual), K["wander"] * trend])
+    precision = np.linalg.inv(raw[block] + 1e-3 * np.eye(len(levels)))
+    own = sample @ (precision / np.diag(precision))
+    reach = _FOLLOWED_DEVIATIONS * np.maximum(block_share(own) - _FOLLOWED_SHARE, 0) * own.std(axis=0)
+    fit.traits[TRAIT.slew, watched] = reach * 10 / count
+    fit.traits[TRAIT.catch_up, watched] = reach * 10 / CATCH_UP_ROWS  # as if a whole history had passed
 
 
-def _moment(pieces: list[Singles]) -> Floats:
-    """The mean of xxᵀ. Sums in single precision would blur near-exact relations."""
-    rows = np.concatenate(pieces, dtype=np.float64)
-    return rows.T @ rows / max(len(rows), 1)
+def _fit_jump(fit: GroupFit, pieces: list[Singles], smooth: list[Singles], drifts: Flags) -> None:
+    """The coupling is learned on quick changes, so that two drifts cannot pass for a relation."""
+    quick = second_moment([piece - level for piece, level in zip(pieces, smooth, strict=True)])
+    steady, across = quick[np.ix_(~drifts, ~drifts)], np.ix_(~drifts, drifts)
+    coupling = np.linalg.solve(steady + np.diag(0.01 * np.diag(steady) + _FLOOR), quick[across])
+    fit.regressions[2][across] = coupling
+    residuals = [piece[:, drifts] - piece[:, ~drifts] @ coupling.astype(np.float32) for piece in pieces]
+    fit.traits[TRAIT.abrupt : TRAIT.trend + 1, drifts] = wandering(residuals)

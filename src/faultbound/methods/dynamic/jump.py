@@ -1,0 +1,56 @@
+"""The jump channel, for a bias on a signal that drifts.
+
+Drift is gradual and a bias is abrupt. After an abrupt step in what the steady signals do not explain, the
+signal's baseline is held, and its distance from that is judged against R + q·h + s·h² after h rows: the variance
+that healthy drift builds up. So a bias stays in alarm until it steps back, or drift could have done the same.
+"""
+
+import numpy as np
+
+from faultbound.base.arrays import Singles
+from faultbound.base.compiling import leaf
+from faultbound.methods.dynamic.parameters import AGE, INVERSE_SCALE, ROW, TRAIT, Dynamics, Memory
+from faultbound.methods.dynamic.rounding import STEP
+from faultbound.methods.dynamic.shift import SHIFT_RATE
+from faultbound.methods.dynamic.vectors import WORK, product
+
+BASELINE_RATE = 0.03
+# A held baseline is let go when the signal is within this many deviations of it.
+_RELEASE = 3.5
+# A step is abrupt when this share of it came in one row.
+_IN_ONE_ROW = 0.7
+_SETTLING_ROWS = 1 / SHIFT_RATE
+
+
+@leaf
+def jump(model: Dynamics, memory: Memory, g: int, ceiling: float, work: Singles) -> float:
+    size, traits, rows, age = model.layout.sizes[g], model.traits[g], memory.rows[g], memory.totals[g, AGE]
+    product(model.regressions[g, 2], work[WORK.level], size, work[WORK.explained])
+    farthest = 0.0
+    for j in range(size):
+        work[WORK.jumps, j] = 0.0
+        residual, baseline, held = work[WORK.z, j] - work[WORK.explained, j], rows[ROW.baseline, j], rows[ROW.held, j]
+        if not traits[TRAIT.drifts, j] or np.isnan(residual):
+            rows[ROW.held, j] += held > 0
+            continue
+        leap, step, offset = residual - rows[ROW.latest, j], residual - rows[ROW.residual, j], residual - baseline
+        rows[ROW.latest, j] = residual
+        rounding = memory.rounding[g, STEP, j] * model.layout.scales[g, INVERSE_SCALE, j]
+        abrupt = traits[TRAIT.abrupt, j] + rounding
+        gap = offset - (1 - SHIFT_RATE) * step  # from the baseline to the smoothed residual
+        stepped_back = held > 0 and abs(offset - leap) > max(2 * abs(offset), _IN_ONE_ROW * abrupt)
+        if np.isnan(baseline) or stepped_back:
+            rows[ROW.baseline, j] = rows[ROW.residual, j] = residual
+        elif age < _SETTLING_ROWS:
+            rows[ROW.baseline, j] = rows[ROW.residual, j] = baseline + offset / (1 + age)
+        elif held == 0 and (abs(step) < abrupt or abs(leap) < _IN_ONE_ROW * abs(step)):
+            rows[ROW.residual, j], rows[ROW.baseline, j] = baseline + gap, baseline + BASELINE_RATE * gap
+        else:
+            drift = held * (traits[TRAIT.wander, j] + held * traits[TRAIT.trend, j])
+            distance = abs(gap) / np.sqrt(traits[TRAIT.jump_variance, j] + rounding**2 / 12 + drift)
+            work[WORK.jumps, j], farthest = distance, max(farthest, distance)
+            rows[ROW.residual, j] = baseline + gap * min(1.0, max(ceiling, 2 * _RELEASE) / distance)
+            rows[ROW.held, j] = held + 1
+            if distance < _RELEASE and held > _SETTLING_ROWS:
+                rows[ROW.held, j], rows[ROW.baseline, j], rows[ROW.residual, j] = 0.0, residual, residual
+    return farthest
