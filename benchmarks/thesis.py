@@ -7,7 +7,7 @@ import itertools
 
 import numpy as np
 from equations import TANKS, tank_log
-from measuring import once, print_table
+from measuring import once, print_table, seconds
 
 import faultbound as fb
 from faultbound.methods.per_step.samples import Samples, robust_sampler, standardised
@@ -64,7 +64,7 @@ def volumes_and_times(plant, count):
     for (kind, options), tune in itertools.product(SETS.values(), [True, False]):
         recipe = kind(tune=tune, whiten=False, **options)
         volumes = [bounded(recipe, step).volume().value for step in steps]
-        figures += [np.exp(np.mean(np.log(volumes))), once(lambda recipe=recipe: bounded(recipe, steps[0]))]
+        figures += [np.exp(np.mean(np.log(volumes))), seconds(lambda recipe=recipe: bounded(recipe, steps[0]))]
     figures = np.reshape(figures, (len(SETS), 4))
     for name, row in zip(SETS, figures / figures.min(axis=0), strict=True):
         yield name, f"{row[0]:.2f}", row[1], f"{row[2]:.2f}", row[3]

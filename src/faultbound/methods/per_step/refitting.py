@@ -14,9 +14,13 @@ from faultbound.plant.observer import Belief
 from faultbound.sets.bound import Bound, bound_of, tuned
 from faultbound.sets.frame import spread_of
 from faultbound.sets.recipes import Recipe
+from faultbound.sets.shapes.polynomial import Polynomial
 
 # A cloud that a wild reading has collapsed to one point has a limit of zero.
 _LEAST_LIMIT = 1e-9
+# A polynomial is about 1 all over its cloud, with shallow dips where no calibration sample need lie. So its set
+# takes in at least the points where it is 1, less this much for each degree.
+_DIP_PER_DEGREE = 0.035
 
 
 class StepSet(NamedTuple):
@@ -50,7 +54,10 @@ class Refitter(NamedTuple):
         recipe = tuned(self.recipe, training[::2], training[1::2], spread, self.setting.far, self.setting.seed)
         bound = bound_of(recipe, training, spread)
         limit = float(np.sort(bound.scores(calibration))[-samples.outliers])
-        return StepSet(read, training, calibration, bound._replace(limit=max(limit, _LEAST_LIMIT)))
+        least = _LEAST_LIMIT
+        if isinstance(bound.shape, Polynomial):
+            least = 1 / (2 - _DIP_PER_DEGREE * float(bound.shape.exponents.max()))
+        return StepSet(read, training, calibration, bound._replace(limit=max(limit, least)))
 
     def nearest_limit(self, found: StepSet, steps: Floats, i: int) -> float:
         """The limit of the healthy plant that best explains the reading."""
