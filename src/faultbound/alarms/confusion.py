@@ -14,10 +14,11 @@ HEALTHY_NAME, UNNAMED = "healthy", "unnamed"
 
 
 class Figures(Strict):
-    """One class against the rest. A figure is None where no row could give it."""
+    """One class against the rest. `in_alarm` counts any name. A figure is None where no row could give it."""
 
     name: str
     rows: int
+    in_alarm: float | None
     precision: float | None
     recall: float | None
     f1: float | None
@@ -50,16 +51,17 @@ class Confusion(Strict):
     @property
     def figures(self) -> tuple[Figures, ...]:
         counts = np.array(self.counts)
-        sums = zip(self.classes, counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0), strict=True)
+        sums = zip(self.classes, counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0), counts[:, 0], strict=True)
         return tuple(
             Figures(
                 name=name,
                 rows=rows,
+                in_alarm=1 - quiet / rows if rows else None,
                 precision=right / called if called else None,
                 recall=right / rows if rows else None,
                 f1=2 * right / (rows + called) if rows else None,
             )
-            for name, right, rows, called in sums
+            for name, right, rows, called, quiet in sums
         )
 
     @property
@@ -69,6 +71,27 @@ class Confusion(Strict):
         halves = slice(1), slice(1, None)
         merged = tuple(tuple(int(counts[rows, columns].sum()) for columns in halves) for rows in halves)
         return Confusion(classes=(HEALTHY_NAME, "faulty"), counts=merged)
+
+    def __str__(self) -> str:
+        """The classes are numbered, so that long names do not widen the columns."""
+        lines = [["Was \\ called", *(f"({k})" for k in range(len(self.classes)))]]
+        for k, (name, counts) in enumerate(zip(self.classes, self.counts, strict=True)):
+            lines.append([f"({k}) {name}", *(f"{count:,}" for count in counts)])
+        return _aligned(lines)
+
+
+def figures_table(classes: Sequence[Figures]) -> str:
+    lines = [["Class", "Rows", "In alarm", "Precision", "Recall", "F1"]]
+    for one in classes:
+        shares = one.in_alarm, one.precision, one.recall, one.f1
+        lines.append([one.name, f"{one.rows:,}", *("-" if share is None else f"{share:.3f}" for share in shares)])
+    return _aligned(lines)
+
+
+def _aligned(lines: list[list[str]]) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    padded = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in lines)
+    return "\n".join("  ".join(cells).rstrip() for cells in padded)
 
 
 def confusion_of(truth: Ints, faults: Sequence[str], alarm: Flags, fault: Ints, names: Sequence[str]) -> Confusion:

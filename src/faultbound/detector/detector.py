@@ -75,7 +75,8 @@ class Detector:
             label = match_names([fitted.column], tables[0].frame.columns)[fitted.column]
         if fitted and healthy is None and label and match_names([fitted.column], [label])[fitted.column]:
             healthy = fitted.healthy
-        return evaluate(result, None if label is None else find_labels(tables, label, healthy))
+        known = fitted.faults if fitted else ()
+        return evaluate(result, None if label is None else find_labels(tables, label, healthy, known))
 
     @cached_property
     def front(self) -> "Front":

@@ -1,15 +1,19 @@
 """Measure a detector on logs whose truth is known."""
 
+from typing import Any
+
 import numpy as np
 
+from faultbound.alarms.confusion import Confusion, Figures, confusion_of, figures_table
 from faultbound.alarms.promise import Rate
 from faultbound.alarms.rates import rate_of
-from faultbound.alarms.verdicts import ALARM, DEGRADED, OK, STATUS
-from faultbound.base.arrays import Flags
+from faultbound.alarms.verdicts import ALARM, DEGRADED, FAULT, OK, STATUS
+from faultbound.base.arrays import Flags, Ints
 from faultbound.base.durations import spoken
 from faultbound.base.schemas import Strict
 from faultbound.detector.result import Result
 from faultbound.logs.labels import HEALTHY, Labels
+from faultbound.methods.method import Method
 
 CONFIDENCE = 0.95
 
@@ -20,6 +24,9 @@ class Evaluation(Strict):
     False alarms are counted over the healthy rows that were judged. A faulty row that could not be judged counts
     as missed. An incident is a run of faulty rows; it is found if any is in alarm, after `delay` rows on average.
     A false event is one with no faulty row. A figure is None where the log cannot give it.
+
+    `precision`, `recall`, `f1` and `mcc` are for faulty against healthy. `confusion`, `accuracy`, `classes` and
+    `class_mcc` also ask for the right name, if the detector has learned any of the log's faults.
     """
 
     rows: int
@@ -28,13 +35,20 @@ class Evaluation(Strict):
     unjudged_rows: int
     false_alarm_rate: Rate | None
     missed_rate: Rate | None
+    precision: float | None
+    recall: float | None
     f1: float | None
+    mcc: float | None
     incidents: int
     incidents_found: int
     delay_rows: float | None
     delay_seconds: float | None
     events: int
     false_events: int
+    accuracy: float | None
+    class_mcc: float | None
+    classes: tuple[Figures, ...]
+    confusion: Confusion | None
 
     def __str__(self) -> str:
         lines = {"Rows": f"{self.rows:,} ({self.faulty_rows:,} faulty, {self.unjudged_rows:,} not judged)"}
@@ -42,22 +56,28 @@ class Evaluation(Strict):
             lines["False alarms"] = f"{self.false_alarm_rate} of {self.healthy_rows:,} healthy rows"
         if self.missed_rate:
             lines["Missed"] = f"{self.missed_rate} of {self.faulty_rows:,} faulty rows"
-            lines["F1"] = f"{self.f1:.3f}"
+            figures = {"Precision": self.precision, "Recall": self.recall, "F1": self.f1, "MCC": self.mcc}
+            lines |= {name: f"{figure:.3f}" for name, figure in figures.items() if figure is not None}
             lines["Incidents found"] = f"{self.incidents_found} of {self.incidents}"
         if self.delay_rows is not None:
             in_time = f" ({spoken(self.delay_seconds)})" if self.delay_seconds else ""
             lines["Mean delay"] = f"{self.delay_rows:.1f} rows{in_time}"
         lines["Events"] = f"{self.events}, of which {self.false_events} false"
-        return "\n".join(f"{name:<16} {text}" for name, text in lines.items())
+        if self.confusion and len(self.confusion.classes) > 2:
+            mcc = "" if self.class_mcc is None else f" (MCC {self.class_mcc:.3f})"
+            lines["Rightly named"] = f"{self.accuracy:.3f} of all rows{mcc}"
+        summary = "\n".join(f"{name:<16} {text}" for name, text in lines.items())
+        return f"{summary}\n\n{figures_table(self.classes)}\n\n{self.confusion}" if self.faulty_rows else summary
 
 
 def evaluate(result: Result, labels: Labels | None) -> Evaluation:
     """Without labels, every row is healthy."""
-    statuses, classes, delays, false_events = [], [], [], 0
+    statuses, names, classes, delays, false_events = [], [], [], [], 0
     for run in result.runs:
         order = run.order
         table = result.model.card.job.log.named(run.table)
         statuses.append(run.verdicts[order, STATUS])
+        names.append(run.verdicts[order, FAULT].astype(np.int64))
         classes.append(labels.codes(table)[order] if labels else np.full(len(order), HEALTHY))
         faulty, alarm = classes[-1] > HEALTHY, statuses[-1] == ALARM
         delays += [float(np.argmax(alarm[rows])) if alarm[rows].any() else np.nan for rows in _stretches(faulty)]
@@ -67,6 +87,13 @@ def evaluate(result: Result, labels: Labels | None) -> Evaluation:
     healthy = judged & (truth == HEALTHY)
     found = [delay for delay in delays if not np.isnan(delay)]
     delay, period = float(np.mean(found)) if found else None, result.model.card.job.log.period
+    confusion = detection = None
+    figures: tuple[Figures, ...] = ()
+    if labels and faulty.any():
+        rows = healthy | faulty
+        called = alarm[rows], np.concatenate(names)[rows]
+        confusion, figures = _by_class(result.model.method, labels.faults, truth[rows], *called)
+        detection = confusion.detection
     return Evaluation(
         rows=len(status),
         healthy_rows=int(healthy.sum()),
@@ -74,14 +101,37 @@ def evaluate(result: Result, labels: Labels | None) -> Evaluation:
         unjudged_rows=int((~judged).sum()),
         false_alarm_rate=rate_of(alarm[healthy], CONFIDENCE) if healthy.any() else None,
         missed_rate=rate_of(~alarm[faulty], CONFIDENCE) if faulty.any() else None,
-        f1=2 * alarm[faulty].sum() / (faulty.sum() + alarm[faulty | healthy].sum()) if faulty.any() else None,
+        precision=detection.figures[1].precision if detection else None,
+        recall=detection.figures[1].recall if detection else None,
+        f1=detection.figures[1].f1 if detection else None,
+        mcc=detection.mcc if detection else None,
         incidents=len(delays),
         incidents_found=len(found),
         delay_rows=delay,
         delay_seconds=None if delay is None or period is None else delay * period,
         events=sum(len(run.events) for run in result.runs),
         false_events=false_events,
+        accuracy=confusion.accuracy if confusion else None,
+        class_mcc=confusion.mcc if confusion else None,
+        classes=figures,
+        confusion=confusion,
     )
+
+
+def _by_class(
+    method: Method[Any], faults: tuple[str, ...], truth: Ints, alarm: Flags, fault: Ints
+) -> tuple[Confusion, tuple[Figures, ...]]:
+    learned = method.setting.faults
+    if len(faults) == 1 and len(learned) <= 1:  # yes or no: any alarm means the one fault
+        confusion = confusion_of(truth, faults, alarm, np.zeros_like(fault), faults)
+    else:
+        confusion = confusion_of(truth, faults, alarm, fault, method.faults)
+        if not {name.lower() for name in faults} & {name.lower() for name in learned}:
+            # It cannot name these faults, but how much of each it found is still worth knowing.
+            unnamed = {"precision": None, "recall": None, "f1": None}
+            healthy, *others = confusion.figures
+            return confusion.detection, (healthy, *(one.model_copy(update=unnamed) for one in others if one.rows))
+    return confusion, confusion.figures
 
 
 def _stretches(flags: Flags) -> list[slice]:

@@ -54,7 +54,7 @@ def fit(
             runs). It is healthy unless `label` is given. With a plant it is optional.
         plant: A plant file, or a `Plant`.
         label: The column that marks faulty rows. With a plant, it only keeps those rows out of the fit.
-        healthy: The label, or labels, that mean healthy. By default false, 0, normal, healthy and ok do.
+        healthy: The label, or labels, that mean healthy. By default false, 0, no, normal, healthy and ok do.
         method: "auto", or another name from docs/methods.md.
         far: A share of healthy rows in alarm (0.01, "1%"), or a budget of events ("1/week").
         confidence: How sure the fit must be that the rate holds.

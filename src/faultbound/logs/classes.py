@@ -32,8 +32,8 @@ def check_classes(history: History, labels: Labels, signals: Sequence[Signal]) -
         )
     if not healthy:
         raise InputError(
-            f"{column} holds only {listed(labels.faults)}, and no healthy row. Add a healthy log, label the rows "
-            "between the faults 'normal', or name the healthy label with healthy= (--healthy)."
+            f"{column} holds only {listed(labels.faults)}, and no healthy row. Add a healthy log, or name the "
+            "healthy label with healthy= (--healthy). Give it as '' if the empty cells are healthy."
         )
     counts = dict(zip(labels.faults, faulty, strict=True))
     if rare := [name for name, rows in counts.items() if rows < FEWEST_ROWS]:
@@ -56,8 +56,8 @@ def check_classes(history: History, labels: Labels, signals: Sequence[Signal]) -
     is_faulty = classes[known] > HEALTHY
     if telling := [s.name for j, s in enumerate(signals) if _gives_away(history.values[known, j], is_faulty)]:
         notes.append(
-            f"{listed(telling)} alone gives the label away. If it is written with the label or after the fault is "
-            "known, leave it out with ignore= (--ignore): the detector would lean on it."
+            f"{listed(telling)} alone gives the label away. If it is no measurement, or is written only once a fault "
+            "is known, leave it out with ignore= (--ignore): the detector leans on it."
         )
     return notes
 

@@ -1,8 +1,8 @@
 """Two banks of backward-looking features. Each family of a bank has one feature for each signal.
 
-levels    For b, a signal's z-score or its residual on all the others: the smoothed b, its smoothed distance from
-          a slower average, its smoothed step size, and its smoothed size against that of the other b, which stays
-          the same as a fault grows. For plants that hold an operating point.
+levels    For b, a signal's z-score or its residual on all the others: b and the smoothed b, its smoothed distance
+          from a slower average, its smoothed step size, and its smoothed size against that of the other b, which
+          stays the same as a fault grows. For plants that hold an operating point.
 changes   In units of the healthy step: the step, the distances from four running medians, and two smoothed step
           sizes. Then the largest few of each family, whichever signals they belong to. For plants that wander.
 
@@ -28,7 +28,7 @@ _LEADERS = 3
 _LARGEST = 1e3
 # Spreads below this share of the healthy one all look alike: still.
 _LEAST_SPREAD = 0.05
-_LEVEL_FAMILIES, _CHANGE_FAMILIES = 8, 1 + len(_STRIDES) + len(_STEP_RATES)
+_LEVEL_FAMILIES, _CHANGE_FAMILIES = 10, 1 + len(_STRIDES) + len(_STEP_RATES)
 _FAST, _SLOW, _SPREAD, _ROUGHNESS, _SIZE, _LAST = range(6)
 
 
@@ -147,6 +147,7 @@ def _levels(banks: Banks, memory: Floats, scaled: Floats, row: Floats, features:
         usual += _log2(_LEAST_SPREAD + memory[_SIZE, k]) / width
     for k in range(width):
         features[3 * width + k] = _log2(_LEAST_SPREAD + memory[_SIZE, k]) - usual
+        features[4 * width + k] = _compressed(scaled[k])
         features[k] = _compressed(memory[_FAST, k])
         features[width + k] = _log2(_LEAST_SPREAD + memory[_SPREAD, k])
         features[2 * width + k] = _log2(_LEAST_SPREAD + memory[_ROUGHNESS, k])

@@ -25,6 +25,9 @@ CANDIDATES = [
 ]
 _CURVE_SHARES = (0.1, 0.2, 0.4, 0.7, 1.0)
 _META_ITERATIONS = 1000
+# The opinions are much alike. With scikit-learn's weaker penalty of C = 1, the regression sets them against each
+# other, and overrules all four learners on rows unlike the training ones.
+_META_C = 0.1
 
 
 class Examples(NamedTuple):
@@ -73,7 +76,7 @@ def train_stack(examples: Examples, folds: int, options: StackingOptions, seed: 
 def _regression(opinions: Singles, labels: Ints) -> tuple[Floats, Floats]:
     from sklearn.linear_model import LogisticRegression
 
-    fitted = LogisticRegression(max_iter=_META_ITERATIONS).fit(opinions.astype(np.float64), labels)
+    fitted = LogisticRegression(C=_META_C, max_iter=_META_ITERATIONS).fit(opinions.astype(np.float64), labels)
     # Of two classes, the first has the logit 0.
     spare = len(fitted.classes_) - len(fitted.intercept_)
     return np.ascontiguousarray(np.pad(fitted.coef_, ((spare, 0), (0, 0)))), np.pad(fitted.intercept_, (spare, 0))
