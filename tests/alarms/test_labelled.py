@@ -114,3 +114,27 @@ def test_the_best_cut_and_the_figures_agree_with_scikit_learn():
     assert confusion.mcc == pytest.approx(matthews_corrcoef(truth, called))
     figures = [(f.precision, f.recall, f.f1, f.rows) for f in confusion.figures]
     np.testing.assert_allclose(np.transpose(figures), precision_recall_fscore_support(truth, called))
+
+
+def test_labels_that_end_a_little_early_do_not_blind_the_detector():
+    data = log(10)
+    for end in (500, 1000, 1500, 2000):
+        data["state"][end - 10 : end] = 0
+    detector = fb.fit(data, label="state")
+    assert detector.validation.confusion.figures[1].recall > 0.95
+    assert detector.promise.backtest.value <= 0.01 < detector.promise.promised
+
+
+def test_the_fit_says_when_the_rate_costs_detection():
+    data = log(10)
+    data["state"][:2500] = 0
+    assert "The rate costs detection" in fb.fit(data, label="state").info()
+    assert "The rate costs detection" not in fb.fit(log(10), label="state").info()
+
+
+@pytest.mark.parametrize(("good", "healthy"), [("No", None), (None, "")])
+def test_no_is_healthy_and_so_are_empty_cells_on_request(good, healthy):
+    data = log(10)
+    labels = ["Yes" if state else good for state in data["state"]]
+    confusion = fb.fit(data | {"state": labels}, label="state", healthy=healthy).validation.confusion
+    assert (confusion.classes, confusion.counts) == (("healthy", "Yes"), ((5400, 0), (0, 600)))

@@ -37,7 +37,9 @@ def test_each_learner_gives_its_librarys_answers(classes):
     np.testing.assert_allclose(ours[0], forest.predict_proba(rows), atol=1e-6)
     # scikit-learn counts a vote against a class as -1 / (classes - 1), and gives the difference of two classes.
     votes = (classes * ours[1] - 1) / (classes - 1)
-    np.testing.assert_allclose(votes if classes > 2 else np.diff(votes)[:, 0], boosted.decision_function(rows), atol=1e-5)
+    np.testing.assert_allclose(
+        votes if classes > 2 else np.diff(votes)[:, 0], boosted.decision_function(rows), atol=1e-5
+    )
     np.testing.assert_allclose(ours[2], xgboost.predict_proba(rows), atol=1e-5)
     np.testing.assert_allclose(ours[3] if classes > 2 else ours[3, :, 1], svm.decision_function(rows), atol=1e-4)
 

@@ -13,6 +13,7 @@ from faultbound.alarms.rates import correlation_time
 from faultbound.alarms.validation import Validation, curve_of
 from faultbound.base.arrays import Flags, Floats
 from faultbound.base.tolerance import upper_bound
+from faultbound.logs.classes import clear_of_faults
 from faultbound.logs.folds import labelled_folds
 from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY
@@ -24,6 +25,8 @@ from faultbound.methods.tradeoff import Tradeoff, tradeoff
 _SPELL = 20
 # The exponential tail is gauged from this share of the scores up.
 _TAIL = 0.1
+# The share of the faulty rows that may be given up to keep the promise on rows whose labels are in doubt.
+_BEARABLE_MISSES = 0.05
 
 
 def calibrate_labelled(
@@ -39,6 +42,8 @@ def calibrate_labelled(
     def chosen(scores: Floats) -> tuple[Limit, float, Tradeoff]:
         judged = judged_among(healthy, scores)
         lowest = lowest_limit(scores, judged, folds, target, delays)
+        clear = lowest_limit(scores, judged_among(clear_of_faults(history), scores), folds, target, delays)
+        lowest = _forgiving_edges(lowest, clear, scores[judged], scores[faulty], target)
         # A faulty row that could not be judged is missed at any limit.
         filled = np.where(np.isnan(scores), scores[judged].min(), scores)
         errors = tradeoff(filled[judged | faulty], faulty[judged | faulty])
@@ -82,6 +87,18 @@ def lowest_limit(scores: Floats, judged: Flags, folds: list[Flags], target: Targ
     start, edge = np.quantile(healthy, [1 - max(_TAIL, 2 * far), 1 - far])
     scale = (edge - start) / np.log(max(_TAIL, 2 * far) / far)
     value = float(max([edge + scale * np.log(limit.promised / far), *spells]))
+    return Limit(value, upper_bound(float(np.mean(healthy > value)), rows, target.confidence), True)
+
+
+def _forgiving_edges(strict: Limit, clear: Limit, healthy: Floats, faulty: Floats, target: Target) -> Limit:
+    """The `strict` limit, unless proving the rate for the rows beside incidents would blind the detector.
+
+    Then the rate is proven for the rows `clear` of them and only met for all, and the promise says what all prove.
+    """
+    value = max(clear.value, float(np.quantile(healthy, 1 - target.far)))
+    if target.events_per_row or np.mean((faulty > value) & (faulty <= strict.value)) <= _BEARABLE_MISSES:
+        return strict
+    rows = _independent_rows(healthy, target.far)
     return Limit(value, upper_bound(float(np.mean(healthy > value)), rows, target.confidence), True)
 
 

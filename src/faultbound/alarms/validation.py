@@ -10,6 +10,8 @@ from faultbound.base.schemas import Strict
 from faultbound.methods.tradeoff import Tradeoff
 
 _CURVE_POINTS = 60
+# The user is told when a higher rate would gain this much F1.
+_WORTH_TELLING = 0.1
 
 
 class CurvePoint(NamedTuple):
@@ -34,8 +36,21 @@ class Validation(Strict):
         )
         if sum(figures.rows > 0 for figures in self.confusion.figures) > 2:
             line += f" {percent(self.confusion.accuracy)} of the rows were given their own class."
-        raised = f"The rate allows a limit of {self.lowest_limit:.4g}; the labels show that a higher one pays."
-        return [line, raised] if limit > self.lowest_limit else [line]
+        lines = [line]
+        if limit > self.lowest_limit:
+            lines.append(f"The rate allows a limit of {self.lowest_limit:.4g}; the labels show that a higher one pays.")
+        ratio = self.confusion.figures[0].rows / max(faulty.rows, 1)
+
+        def f1(point: CurvePoint) -> float:
+            return 2 * (1 - point.missed_rate) / max(2 - point.missed_rate + ratio * point.false_alarm_rate, 1.0)
+
+        best = max(self.curve, key=f1, default=None)
+        if best and best.limit < self.lowest_limit and f1(best) > (faulty.f1 or 0) + _WORTH_TELLING:
+            lines.append(
+                f"The rate costs detection: F1 would be {f1(best):.3f} at {percent(best.false_alarm_rate)} false "
+                "alarms. Check that rows labelled healthy are so, above all beside the faults, or raise far."
+            )
+        return lines
 
 
 def curve_of(errors: Tradeoff, healthy: int, limit: float) -> tuple[CurvePoint, ...]:

@@ -16,6 +16,8 @@ FEWEST_ROWS = 10
 _GIVEAWAY = 0.995
 # A column is read as codes when it has at most one value for so many rows of the smaller class.
 _ROWS_PER_CODE = 5
+# Labels are often a little early or late. So many rows beside a fault are in doubt.
+_EDGE_ROWS = 10
 
 
 def check_classes(history: History, labels: Labels, signals: Sequence[Signal]) -> list[str]:
@@ -60,6 +62,15 @@ def check_classes(history: History, labels: Labels, signals: Sequence[Signal]) -
             "is known, leave it out with ignore= (--ignore): the detector leans on it."
         )
     return notes
+
+
+def clear_of_faults(history: History) -> Flags:
+    """The healthy rows that are not beside a fault, or all of them where most are."""
+    from scipy.ndimage import maximum_filter1d
+
+    healthy = history.labels == HEALTHY
+    clear = healthy & ~maximum_filter1d(history.labels > HEALTHY, 2 * _EDGE_ROWS + 1)
+    return np.asarray(clear if 2 * clear.sum() > healthy.sum() else healthy)
 
 
 def _incidents(history: History, classes: int) -> list[int]:

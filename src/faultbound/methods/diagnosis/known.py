@@ -8,6 +8,7 @@ from faultbound.base.arrays import Flags, Floats, Ints, Singles
 from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY
 from faultbound.methods.diagnosis.features import LONGEST_MEMORY, Banks, describe, first_memory, space_for
+from faultbound.methods.diagnosis.naming import Signatures, signatures_of
 from faultbound.methods.examples import LEAST_SCALE, examples_of, healthy_scale, mean_of_present
 from faultbound.methods.imputing import covariance_with_gaps
 from faultbound.methods.trees import Forest, forest_of, sum_trees, trees_of_forest
@@ -18,24 +19,21 @@ _LEAF_ROWS = 3
 # Near-exact relations between signals are telling, but only a history with several rows for each signal shows them.
 _RIDGE, _SHORT_RIDGE, _ROWS_PER_SIGNAL = 1e-5, 0.1, 4
 _BLOCK_ROWS = 2048
-# This share of a class's rows, at each end of a feature, lies outside its envelope.
-_OUTER_SHARE = 0.002
 
 
 class Known(NamedTuple):
-    """Class 0 is healthy. `envelopes` hold the lowest and highest of each feature, in a class or in health."""
+    """Class 0 is healthy."""
 
     banks: Banks
-    centre: Annotated[Singles, "features"]  # of the healthy rows
-    spread: Annotated[Singles, "features"]
-    envelopes: Annotated[Singles, "classes 2 features"]
+    importances: Annotated[Floats, "features"]  # Gini's
+    signatures: Signatures
     forest: Annotated[Forest, "outputs=classes"]
 
     def is_sound(self) -> bool:
-        return len(self.centre) == self.banks.width
+        return len(self.importances) == self.banks.width
 
 
-def learn_known(history: History, classes: int, levels: bool, changes: bool, trees: int, seed: int) -> Known:
+def learn_known(history: History, levels: bool, changes: bool, trees: int, seed: int) -> Known:
     from sklearn.ensemble import ExtraTreesClassifier
 
     rows = examples_of(history, _MOST_HEALTHY, _MOST_FAULTY, seed)
@@ -43,17 +41,12 @@ def learn_known(history: History, classes: int, levels: bool, changes: bool, tre
     banks = _scaled_banks(history.values, rows, labels == HEALTHY, levels, changes)
     features = features_at(banks, history, rows)
     learner = ExtraTreesClassifier(trees, min_samples_leaf=_LEAF_ROWS, random_state=seed).fit(features, labels)
-    ends = np.array(
-        [np.quantile(features[labels == k], [_OUTER_SHARE, 1 - _OUTER_SHARE], axis=0) for k in range(classes)]
-    )
-    envelopes = np.stack([np.minimum(ends[:, 0], ends[0, 0]), np.maximum(ends[:, 1], ends[0, 1])], axis=1)
-    healthy = features[labels == HEALTHY]
-    forest = forest_of(trees_of_forest(learner))
-    return Known(banks, healthy.mean(axis=0), healthy.std(axis=0), envelopes.astype(np.float32), forest)
+    signatures = signatures_of(features, labels, banks.families, len(banks.mean))
+    return Known(banks, learner.feature_importances_, signatures, forest_of(trees_of_forest(learner)))
 
 
 def probabilities_at(known: Known, history: History, rows: Ints) -> Singles:
-    sums = np.empty((len(rows), len(known.envelopes)), np.float32)
+    sums = np.empty((len(rows), len(known.signatures.envelopes)), np.float32)
     sum_trees(known.forest, features_at(known.banks, history, rows), sums, len(rows))
     return sums
 

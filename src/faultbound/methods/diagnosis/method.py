@@ -1,13 +1,16 @@
 """The default method for labelled history."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from faultbound.base.arrays import Flags, Floats
+from faultbound.base.errors import listed
 from faultbound.base.progress import track
 from faultbound.base.schemas import Strict
+from faultbound.logs.classes import clear_of_faults
 from faultbound.logs.folds import labelled_folds
 from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY, UNLABELLED
@@ -35,9 +38,10 @@ _BANKS = {"levels": (True, False), "changes": (False, True), "both": (True, True
 # Banks are compared with small forests, on at most so many healthy and faulty rows of each fold.
 _TRIAL_TREES, _TRIAL_ROWS = 25, 30_000
 # A later bank must beat an earlier one by this much F1. Levels see a lasting fault for as long as it lasts.
-_CLEAR_GAIN = 0.01
+_CLEAR_GAIN = 0.03
 # Novelty may take this share of the false alarms, and cost this much F1.
 _NOVELTY_SHARE, _NOVELTY_COST = 0.25, 0.005
+_MOST_NAMED = 5
 _NEVER = 1e30
 
 
@@ -86,16 +90,17 @@ class Diagnosis(Method[Diagnoses]):
         if bank == "auto":
             merits = {bank: self._trial(history, folds, bank) for bank in track(_BANKS, "Choosing features")}
             bank = next(bank for bank in merits if merits[bank] >= max(merits.values()) - _CLEAR_GAIN)
-        empty = np.isnan(history.values).all(axis=1)
-        healthy = history.where((history.labels == HEALTHY) | empty).without_faults()
+        healthy = _healthy_part(history)
         watches, held_out = cross_validate(self._watch.tuned(healthy), healthy, folds)
-        least_cut = float(np.nanquantile(held_out.scores[~empty], 1 - _NOVELTY_SHARE * self.setting.far))
+        least_cut = float(
+            np.nanquantile(held_out.scores[history.labels == HEALTHY], 1 - _NOVELTY_SHARE * self.setting.far)
+        )
         parts = track([*(history.where(~fold) for fold in folds), history], "Training")
         knowns = [self._learned(part, bank, self.options.trees) for part in parts]
         return [Diagnoses(known, watch, 0.0, least_cut) for known, watch in zip(knowns, watches, strict=True)]
 
     def _learned(self, history: History, bank: str, trees: int) -> Known:
-        return learn_known(history, 1 + len(self.setting.faults), *_BANKS[bank], trees, self.setting.seed)
+        return learn_known(history, *_BANKS[bank], trees, self.setting.seed)
 
     def _trial(self, history: History, folds: list[Flags], bank: str) -> float:
         """The best F1 within the rate, where only a rightly named row counts as found."""
@@ -126,12 +131,22 @@ class Diagnosis(Method[Diagnoses]):
         novelty_cut = novelty_cut if self.options.unknown else _NEVER
         return [model._replace(known_cut=known_cut, novelty_cut=novelty_cut) for model in parameters]
 
+    def findings(self, parameters: Diagnoses, limit: float) -> list[str]:
+        banks, importances = parameters.known.banks, parameters.known.importances
+        shares = importances[: banks.families * len(banks.mean)].reshape(banks.families, -1).sum(axis=0)
+        leading = [self.setting.signals[j].name for j in np.argsort(-shares)[:_MOST_NAMED]]
+        bank = next(name for name, used in _BANKS.items() if used == (banks.levels, banks.changes))
+        lines = [f"Features: {bank}. The trees lean most on {listed(leading)}."]
+        if not banks.levels:
+            lines.append("Changes are measured from the recent past, so the alarm of a long fault may fade.")
+        return lines
+
     def own_limit(self, parameters: Diagnoses) -> float:
         return 0.0
 
     def start(self, parameters: Diagnoses) -> State:
         memory = first_memory(parameters.known.banks), self._watch.start(parameters.healthy)
-        return State(*memory, np.zeros(len(self.faults)), np.zeros(1))
+        return State(*memory, np.zeros(len(self.faults)), np.zeros(1), np.zeros(1))
 
     def workspace(self, parameters: Diagnoses) -> Space:
         banks = parameters.known.banks
@@ -143,5 +158,13 @@ class Diagnosis(Method[Diagnoses]):
             known=np.empty(CHUNK),
             marks=np.zeros(CHUNK, MARK),
             channels=np.empty((CHUNK, len(Dynamic.details))),
-            families=banks.families,
+            shares=np.empty(len(banks.mean)),
         )
+
+
+def _healthy_part(history: History) -> History:
+    """The stretches that are surely healthy, with their short gaps."""
+    missing, rows = np.isnan(history.values), clear_of_faults(history)
+    if (silent := missing[rows].all(axis=0)).any():  # written only during faults: at rest otherwise
+        history = replace(history, values=np.where(silent, 0.0, history.values))
+    return history.where(rows | missing.all(axis=1)).without_faults()

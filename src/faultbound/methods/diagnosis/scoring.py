@@ -8,6 +8,7 @@ from faultbound.base.arrays import Floats, Records, Singles
 from faultbound.base.compiling import kernel, leaf
 from faultbound.methods.diagnosis.features import BankMemory, BankSpace, describe
 from faultbound.methods.diagnosis.known import Known
+from faultbound.methods.diagnosis.naming import blame, name_fault
 from faultbound.methods.dynamic.parameters import Dynamics, Memory
 from faultbound.methods.dynamic.scoring import Workspace
 from faultbound.methods.dynamic.scoring import score_steps as score_novelty
@@ -18,17 +19,10 @@ DETAILS = ("probability", "novelty")
 PROBABILITY, NOVELTY = range(len(DETAILS))
 # About one tree's vote. It keeps the odds finite when all the trees agree.
 _SMOOTHING = 0.01
-# A fault's evidence is forgotten after this many rows without an alarm.
+# The votes for each name are forgotten after this many rows without an alarm.
 _QUIET_ROWS = 20
-# No name falls further behind the leading one than this many certain rows, so that a second fault can take over.
-_LONGEST_LEAD = 15.0
-# A row speaks for an unknown fault as it leaves the leading fault's envelope, from one misfit to the other, and by
-# half of the trees' vote for health when only the novelty is in alarm. It never outvotes trees that are sure.
-_MISFITS = 0.2, 0.5
-_MOST_FOR_UNKNOWN = 0.6
-_UNSEEN = 0.5
-# A named fault may grow past all that the history showed, as when the plant trips. That does not rename it at once.
-_LONGEST_LEAD_ON_UNKNOWN = 200.0
+# On a plant that wanders, novelty is measured from its own average, which follows at this rate.
+_HABITUATION = 0.002
 
 
 class Diagnoses(NamedTuple):
@@ -43,7 +37,8 @@ class Diagnoses(NamedTuple):
 class State(NamedTuple):
     banks: BankMemory
     healthy: Memory
-    evidence: Floats  # (faults + 1,) for each name; the last is for unknown
+    votes: Floats  # (faults + 1,) for each name; the last is for unknown
+    habit: Floats  # (1,) the novelty's average
     quiet: Floats  # (1,) rows since the last alarm
 
 
@@ -55,7 +50,7 @@ class Space(NamedTuple):
     known: Floats  # (CHUNK,) the trees' scores
     marks: Records  # (CHUNK,) the novelty's marks
     channels: Floats  # (CHUNK, its details)
-    families: int
+    shares: Floats  # (signals,)
 
 
 @leaf
@@ -95,45 +90,22 @@ def score_steps(
 def _judge(
     model: Diagnoses, state: State, space: Space, row: int, steps: Floats, scores: Scores, i: int, limit: float
 ) -> None:
-    mark, known = scores.marks[i], space.known[row]
-    scores.extras[i, NOVELTY] = novelty = space.marks[row].score if space.marks[row].status == JUDGED else 0.0
+    mark, known, signatures = scores.marks[i], space.known[row], model.known.signatures
+    novelty = space.marks[row].score if space.marks[row].status == JUDGED else 0.0
+    if not model.known.banks.levels:
+        novelty -= state.habit[0]
+        if abs(novelty) < np.inf and known <= 0:
+            state.habit[0] = max(state.habit[0] + _HABITUATION * min(novelty, model.novelty_cut), 0.0)
+    scores.extras[i, NOVELTY] = novelty
     mark.score, mark.fault = max(known, novelty - model.novelty_cut), -1
     state.quiet[0] = 0 if mark.score > limit else state.quiet[0] + 1
     if state.quiet[0] == _QUIET_ROWS:
-        for k in range(len(state.evidence)):
-            state.evidence[k] = 0.0
+        for k in range(len(state.votes)):
+            state.votes[k] = 0.0
     if mark.score > limit:
-        mark.fault = _name(model.known, state.evidence, space.features[row], space.probabilities[row], known > limit)
-        if known > limit:
-            _blame(model.known, space.features[row], space.families, steps[i], scores.weights[i])
-
-
-@leaf
-def _name(known: Known, evidence: Floats, features: Singles, probabilities: Singles, recognised: bool) -> int:
-    """The name with the most evidence since the alarm began."""
-    unknown, best = len(evidence) - 1, 0
-    for k in range(unknown):
-        evidence[k] += probabilities[k + 1]
-        best = k if evidence[k] > evidence[best] else best
-    misfit = np.float32(0.0)
-    for f in range(len(features)):
-        low, high = known.envelopes[best + 1, 0, f], known.envelopes[best + 1, 1, f]
-        misfit = max(misfit, max(low - features[f], features[f] - high) / (high - low + np.float32(1.0)))
-    strange = _MOST_FOR_UNKNOWN * max(float(misfit) - _MISFITS[0], 0.0) / (_MISFITS[1] - _MISFITS[0])
-    evidence[unknown] += min(strange + (0.0 if recognised else _UNSEEN * probabilities[0]), _MOST_FOR_UNKNOWN)
-    best = unknown if evidence[unknown] > evidence[best] else best
-    most = evidence[best]
-    for k in range(len(evidence)):
-        evidence[k] = max(evidence[k] - most, -_LONGEST_LEAD_ON_UNKNOWN if k == unknown else -_LONGEST_LEAD)
-    return best
-
-
-@leaf
-def _blame(known: Known, features: Singles, families: int, step: Floats, weights: Floats) -> None:
-    """Each signal's part grows with how far its features are from healthy."""
-    for j in range(len(step)):
-        total = 0.0
-        for family in range(families):
-            f = family * len(step) + j
-            total += ((features[f] - known.centre[f]) / (known.spread[f] + 0.1)) ** 2
-        weights[j] = 0.0 if np.isnan(step[j]) else total**2
+        features, recognised = space.features[row], known > limit
+        blame(signatures, features, space.shares)
+        mark.fault = name_fault(signatures, state.votes, features, space.shares, space.probabilities[row], recognised)
+        if recognised:
+            for j in range(steps.shape[1]):
+                scores.weights[i, j] = 0.0 if np.isnan(steps[i, j]) else space.shares[j]
