@@ -7,6 +7,7 @@ With DATA, a folder that holds tep/d00.dat and the rest, it also runs Tennessee 
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, OneClassSVM
 
 import faultbound as fb
+from faultbound.methods.scorer import Scorer
 
 FAR = 0.01
 SIGNALS, DRIVERS, NOISE = 12, 3, 0.2
@@ -90,21 +92,17 @@ def delay(alarm):
 
 def measured(fit, plant):
     history, _ = plant_log(plant, HISTORY, 0)
-    start = time.perf_counter()
     alarms = fit(history)
-    fitting = time.perf_counter() - start
     healthy, _ = plant_log(plant, 50_000, 1)
     runs = [plant_log(plant, TEST, 2 + k, fault) for k, fault in enumerate(FAULTS)]
     found = [(alarms(rows), faulty) for rows, faulty in runs]
     return {
         "errors": [alarms(history).mean(), alarms(healthy).mean(), *(1 - a[faulty].mean() for a, faulty in found)],
         "delays": [delay(alarm) for alarm, _ in found],
-        "times": [fitting, 1e6 * seconds(lambda: alarms(healthy), repeats=1) / len(healthy)],
     }
 
 
 def test_plan():
-    psvc("generated")(plant_log(0, 400, 0)[0])  # so that no fit is timed with the compiler
     trials = {name: [measured(fit, plant) for plant in range(PLANTS)] for name, fit in CONTENDERS.items()}
 
     def table(kind, average):
@@ -113,9 +111,23 @@ def test_plan():
     header = ["", "false alarms, history", "false alarms, new rows", *(f"missed, {fault}" for fault in FAULTS)]
     print_table(header, ([name, *(f"{rate:.1%}" for rate in row)] for name, row in table("errors", np.mean).items()))
     print_table(["median delay, rows", *FAULTS], ([name, *row] for name, row in table("delays", np.median).items()))
-    times = table("times", np.median)
-    ours = times["psvc, generated"][1]
-    print_table(["", "fit, s", "µs a row", "over psvc's"], ([name, *row, row[1] / ours] for name, row in times.items()))
+
+
+def timings(history_rows):
+    """LibSVM keeps more support vectors as the history grows. `detect` also gives statuses, blame and events."""
+    history, rows = (plant_log(0, count, seed)[0] for seed, count in enumerate([history_rows, 200_000]))
+    start = time.perf_counter()
+    detector = fb.fit(history, method="psvc", far=FAR)
+    fitting = time.perf_counter() - start
+    scorer = Scorer(detector.model.method, detector.model.parameters, detector.limit, rows)
+    scoring, detecting = seconds(lambda: scorer.score(len(rows))), seconds(lambda: detector.detect(rows).alarm)
+    yield history_rows, "psvc, scoring", fitting, 1e6 * scoring / len(rows), "", ""
+    yield history_rows, "psvc, detect", fitting, 1e6 * detecting / len(rows), "", ""
+    for name in ("LibSVM one-class, standardised", "LibSVM hard two-class"):
+        start = time.perf_counter()
+        alarms = CONTENDERS[name](history)
+        fitting, theirs = time.perf_counter() - start, seconds(partial(alarms, rows), repeats=1)
+        yield history_rows, name, fitting, 1e6 * theirs / len(rows), theirs / scoring, theirs / detecting
 
 
 def tennessee_eastman(folder):
@@ -131,5 +143,7 @@ def tennessee_eastman(folder):
 
 if __name__ == "__main__":
     test_plan()
+    header = ["history", "", "fit, s", "µs a row", "over psvc's scoring", "over its detect"]
+    print_table(header, [*timings(HISTORY), *timings(10_000)])
     if len(sys.argv) > 1:
         tennessee_eastman(Path(sys.argv[1]) / "tep")

@@ -54,7 +54,7 @@ def crossing_of(results):
 
 
 def degradations(detector, log, growth, rng):
-    """For each run: whether it got a forecast, whether that held, and its latest wait over its earliest."""
+    """For each run: whether it got a forecast, whether that held, and the interval's width over the true wait."""
     ramp = np.arange(ROWS) / ROWS
     size = crossing_of([detector.detect(log(ROWS, seed, ramp)) for seed in range(3)]) / ROWS
     onset = int(rng.uniform(0.1, 0.4) * ROWS)
@@ -65,7 +65,7 @@ def degradations(detector, log, growth, rng):
         now = int(np.searchsorted(drift, rng.uniform(0.5, 0.9) * drift[crossing]))
         trend = detector.detect(run[:now]).trend
         if trend.declining:
-            yield True, trend.earliest <= crossing <= trend.latest, (trend.latest - now) / (trend.earliest - now + 1)
+            yield True, trend.earliest <= crossing <= trend.latest, (trend.latest - trend.earliest) / (crossing - now)
         else:
             yield False, False, np.nan
 

@@ -41,11 +41,18 @@ def first_forecast(times: Floats, columns: Floats, limit: float) -> Forecast:
     known = ((part, ~np.isnan(part)) for part in parts)
     found = [whole, *(forecast(times[rows], part[rows], limit) for part, rows in known)]
     crossings = [each.crossing for each in found if each.crossing is not None]
-    return Forecast("declining", whole.levels, min(crossings, key=lambda at: at[1])) if crossings else whole
+    if not crossings:
+        return whole
+    soonest = np.min(crossings, axis=0)
+    # The score is never below a part, so it may cross before any of them does.
+    if (own := forecast(times, scores, limit, least_odds=None).crossing) is not None:
+        soonest[:2] = np.minimum(soonest[:2], own[:2])
+    return Forecast("declining", whole.levels, soonest)
 
 
-def forecast(times: Floats, scores: Floats, limit: float, least_odds: float = _LEAST_ODDS) -> Forecast:
-    """When the median score will reach the limit. `times` are in rising order."""
+def forecast(times: Floats, scores: Floats, limit: float, least_odds: float | None = _LEAST_ODDS) -> Forecast:
+    """When the median score will reach the limit. `times` are in rising order. Without `least_odds`, a decline is
+    taken as given."""
     if len(scores) < FEWEST_SCORES or times[0] == times[-1]:
         return Forecast("unknown")
     scores = np.clip(scores, -_LARGEST, _LARGEST)
@@ -63,7 +70,8 @@ def forecast(times: Floats, scores: Floats, limit: float, least_odds: float = _L
         return Forecast("steady", levels)
     odds = weigh_paths(levels.edges, ages, left)
     waits = _wait_quantiles(odds.waits)
-    if odds.declining < max(odds.steady + np.log(least_odds), odds.settled - np.log(_STEP_ODDS)) or waits[1] > _HORIZON:
+    needed = max(odds.steady + np.log(least_odds), odds.settled - np.log(_STEP_ODDS)) if least_odds else -np.inf
+    if odds.declining < needed or waits[1] > _HORIZON:
         return Forecast("steady", levels)
     return Forecast("declining", levels, now + span * waits)
 
