@@ -15,7 +15,7 @@ from faultbound.base.arrays import Floats
 from faultbound.base.compiling import is_finite, leaf
 from faultbound.plant.compiled import UNKNOWN_SPREAD
 from faultbound.plant.definition import Definition
-from faultbound.plant.secants import Linear, bend_count, counts, linear_form, linearise
+from faultbound.plant.secants import Linear, bend_count, cause_count, counts, linear_form, linearise
 
 # This share of a sensor's variance is added to its state's process noise, so the filter never stops listening.
 _SENSOR_SHARE = 0.01
@@ -29,6 +29,9 @@ _LEAST_REACH = 1e-9
 _UNBOUNDED_REACH = 0.1
 # Noise can take an estimate this many reaches out of its range.
 _STRAYING = 3.0
+# The noise of a parameter that acts unseen grows by this for each row that it does so, up to so many rows. On
+# simulated plants this was the least that kept the promise while the parameters jumped between their limits.
+_UNSEEN_GROWTH, _MOST_UNSEEN_ROWS = 1.5, 64.0
 
 
 class Belief(NamedTuple):
@@ -36,7 +39,7 @@ class Belief(NamedTuple):
 
     vectors: Floats  # (4, max(n, u, m) + 1)
     covariance: Floats  # (n, n) P
-    error: Floats  # (p + u + 2m, n) Zᵀ, with a row for each column of `Linear.slopes` after the states
+    error: Floats  # (causes, n) Zᵀ, with a row for each column of `Linear.slopes` after the states
 
 
 # The rows of `Belief.vectors`: x, the last known inputs, 1 where the input in force is missing, and for how many
@@ -48,19 +51,21 @@ class Observer(NamedTuple):
     """Scratch, which holds the latest row's results. An output that is missing has zeros throughout."""
 
     linear: Linear
-    effects: Floats  # (1 + p + u + 2m, m) e, then g for each row of `Belief.error`
+    effects: Floats  # (1 + causes, m) e, then g for each row of `Belief.error`
     gains: Floats  # (m, n + 1) K, then 1 / √S
     spare: Floats  # (n + 1, n)
 
 
 def first_belief(plant: Definition) -> Belief:
-    n, p, u, m = len(plant.states), len(plant.parameters), len(plant.inputs), len(plant.outputs)
-    return Belief(np.zeros((4, max(n, u, m) + 1)), np.zeros((n, n)), np.zeros((p + u + 2 * m, n)))
+    n, u, m = len(plant.states), len(plant.inputs), len(plant.outputs)
+    return Belief(np.zeros((4, max(n, u, m) + 1)), np.zeros((n, n)), np.zeros((cause_count(plant), n)))
 
 
 def observer_of(plant: Definition) -> Observer:
-    n, p, u, m = len(plant.states), len(plant.parameters), len(plant.inputs), len(plant.outputs)
-    return Observer(linear_form(plant), np.zeros((1 + p + u + 2 * m, m)), np.zeros((m, n + 1)), np.zeros((n + 1, n)))
+    n, m = len(plant.states), len(plant.outputs)
+    return Observer(
+        linear_form(plant), np.zeros((1 + cause_count(plant), m)), np.zeros((m, n + 1)), np.zeros((n + 1, n))
+    )
 
 
 @leaf
@@ -141,6 +146,20 @@ def follow(observer: Observer, belief: Belief, first: int, stop: int) -> None:
 
 
 @leaf
+def lean_towards(observer: Observer, belief: Belief, positions: Floats, row: int) -> None:
+    """Have the next row measure the curvature at the parameters in this row of `positions`."""
+    n, p, _, _ = counts(observer.linear)
+    lean = observer.linear.lean
+    for k in range(p):
+        lean[0, k] = positions[row, k]
+    for j in range(n):
+        total = 0.0
+        for k in range(p):
+            total += belief.error[k, j] * positions[row, k]
+        lean[1, j] = total
+
+
+@leaf
 def _set_reach(observer: Observer, belief: Belief) -> None:
     """Each secant spans the uncertainty of its state, from noise and from the tolerances."""
     n, p, _, _ = counts(observer.linear)
@@ -187,6 +206,25 @@ def _begin(observer: Observer, belief: Belief, steps: Floats, i: int) -> None:
             belief.error[cause, j] = observer.linear.slopes[j, n + cause] = 0.0
         for k in range(n):
             observer.linear.slopes[j, k] = 0.0
+        observer.linear.lean[2, j] = 0.0
+
+
+@leaf
+def _allow_for_unseen_moves(observer: Observer, belief: Belief) -> None:
+    """A parameter that moves and stays acts on an unmeasured state for many rows before a sensor sees it. So its
+    noise grows with that number of rows, which is how often its effect B has piled up in the error Z."""
+    n, p, _, _ = counts(observer.linear)
+    slopes, quantities = observer.linear.slopes, observer.linear.equations.quantities
+    for j in range(p):
+        piled, single = 0.0, 0.0
+        for i in range(n):
+            if quantities[i].twin < 0:
+                weighted = slopes[i, n + j] / quantities[i].spread ** 2
+                piled, single = piled + weighted * belief.error[j, i], single + weighted * slopes[i, n + j]
+        if single > 0:
+            growth = np.sqrt(1 + _UNSEEN_GROWTH * min(abs(piled) / single, _MOST_UNSEEN_ROWS))
+            for i in range(n):
+                observer.linear.bends[i, 2 * n + j] *= growth
 
 
 @leaf
@@ -194,6 +232,7 @@ def _predict(observer: Observer, belief: Belief) -> None:
     n, p, u, _ = counts(observer.linear)
     slopes, bends, quantities = (observer.linear.slopes, observer.linear.bends, observer.linear.equations.quantities)
     covariance, product = belief.covariance, observer.spare
+    _allow_for_unseen_moves(observer, belief)
     for i in range(n):
         belief.vectors[STATE, i] = observer.linear.values[i]
         for j in range(n):

@@ -21,7 +21,10 @@ _BEND_SHARE = 0.5
 _PARAMETER_SHARE = 0.1
 _CORNER_SHARE = 16.0
 _UNKNOWN_INPUT_SHARE = 64.0
+# Two corners are fixed. The last is `Linear.lean`, which a method may move to where the plant seems to stand.
 _CORNERS = 3
+# The lasting part of the error there is traced as a cause of its own, so as noise it counts once.
+_LEAN_SHARE = 1.0
 # The secant of a logged input spans this share of its range, or of its value.
 _INPUT_STEP = 0.01
 
@@ -43,8 +46,15 @@ class Linear(NamedTuple):
     disturbed: bool
     direct: bool  # each output equals a state, so the outputs' rows never change
     values: Floats  # (n + m,)
-    slopes: Floats  # (n + m, n + p + u + 2m) by state, parameter, input, and twice by each sensor's bias
+    slopes: Floats  # (n + m, n + causes) by each state, then by each cause: see `cause_count`
     bends: Floats  # (n + m, 3n + p + u + corners) the square root of the noise that the slopes leave out
+    lean: Floats  # (3, max(n, p)) θ in tolerances, the error that it gives the states, and that one step later
+
+
+def cause_count(plant: Definition) -> int:
+    """The parameters, each input's bias, twice each sensor's bias, each input's gain, and last the curvature: what
+    the other slopes leave out at `Linear.lean`."""
+    return len(plant.parameters) + 2 * len(plant.inputs) + 2 * len(plant.outputs) + 1
 
 
 def linear_form(plant: Definition) -> Linear:
@@ -59,13 +69,16 @@ def linear_form(plant: Definition) -> Linear:
     first = 1 + 4 * n + 2 * p + _CORNERS + u
     work[at.disturbances : at.following, first : first + n] = np.diag(disturbances)
 
-    slopes = np.zeros((n + m, n + p + u + 2 * m))
-    slopes[n:, n + p + u :] = np.tile(np.diag(spread[at.outputs :]), 2)
+    slopes = np.zeros((n + m, n + cause_count(plant)))
+    slopes[n:, n + p + u : n + p + u + 2 * m] = np.tile(np.diag(spread[at.outputs :]), 2)
     twins = equations.quantities["twin"][at.outputs :]
     slopes[n + np.flatnonzero(twins >= 0), twins[twins >= 0]] = 1.0
     sizes = Sizes(*((0,) * (count + 1) for count in (n, p, u, m)))
     bends = np.zeros((n + m, 3 * n + p + u + _CORNERS))
-    return Linear(sizes, equations, bool(disturbances.any()), bool(twins.min() >= 0), np.zeros(n + m), slopes, bends)
+    lean = np.zeros((3, max(n, p)))
+    lean[0, :p] = [_corner_sign(_CORNERS - 1, j) for j in range(p)]
+    disturbed, direct = bool(disturbances.any()), bool(twins.min() >= 0)
+    return Linear(sizes, equations, disturbed, direct, np.zeros(n + m), slopes, bends, lean)
 
 
 @leaf
@@ -103,6 +116,10 @@ def linearise(linear: Linear, state: Floats, reach: Floats, inputs: Floats, unkn
         for k in range(4):
             point = x + (1 + k // 2) * (1 - 2 * (k % 2)) * reach[j]
             work[j, 1 + 4 * j + k] = min(max(point, span.low), span.high) if inside else point
+        point = x + linear.lean[1 + of_outputs, j]
+        work[j, first_input - 1] = min(max(point, span.low), span.high) if inside else point
+    for j in range(p):
+        work[n + j, first_input - 1] = quantities[n + j].centre + linear.lean[0, j] * quantities[n + j].spread
     for j in range(u):
         value, span = inputs[j], quantities[n + p + j]
         for lane in range(lanes):
@@ -124,7 +141,7 @@ def linearise(linear: Linear, state: Floats, reach: Floats, inputs: Floats, unkn
 
 @leaf
 def _read_off(linear: Linear, i: int, unknown: Floats) -> None:
-    n, p, u, _ = counts(linear)
+    n, p, u, m = counts(linear)
     work, slopes, bends = linear.equations.work, linear.slopes, linear.bends
     row = 2 * n + p + u + i
     linear.values[i] = centre = work[row, 0]
@@ -141,14 +158,20 @@ def _read_off(linear: Linear, i: int, unknown: Floats) -> None:
         bends[i, column + j] = _PARAMETER_SHARE**0.5 * slopes[i, n + j]
     lane, column = lane + 2 * p, column + p
     for corner in range(_CORNERS):
-        bend = _change(work[row, lane + corner], centre)
+        bend, leaning = _change(work[row, lane + corner], centre), corner == _CORNERS - 1
+        if leaning and i < n:
+            linear.lean[2, i] = bend
         for j in range(p):
-            bend -= _corner_sign(corner, j) * slopes[i, n + j]
-        bends[i, column + corner] = _CORNER_SHARE**0.5 * bend
+            bend -= (linear.lean[0, j] if leaning else _corner_sign(corner, j)) * slopes[i, n + j]
+        for j in range(n if leaning else 0):
+            bend -= (work[j, lane + corner] - work[j, 0]) * slopes[i, j]
+        bends[i, column + corner] = (_LEAN_SHARE if leaning else _CORNER_SHARE) ** 0.5 * bend
+    slopes[i, n + p + 2 * u + 2 * m] = bend
     lane, column = lane + _CORNERS, column + _CORNERS
     for j in range(u):
         change = _change(work[row, lane + j], centre)
         slopes[i, n + p + j] = change / (work[n + p + j, lane + j] - work[n + p + j, 0])
+        slopes[i, n + p + u + 2 * m + j] = slopes[i, n + p + j] * work[n + p + j, 0]
         bends[i, column + j] = _UNKNOWN_INPUT_SHARE**0.5 * change if unknown[j] else 0.0
     if linear.disturbed:
         for j in range(n):

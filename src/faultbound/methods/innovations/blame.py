@@ -6,7 +6,8 @@ Each candidate c has a signature g꜀, which the observer traces as it does a pa
 
 a generalised likelihood ratio test (Willsky and Jones, IEEE Trans. Automatic Control 21, 1976) in which the
 other parameters may stand anywhere within tolerance. A sensor has three candidates: a bias that has just
-begun, one that the observer has already absorbed, and erratic readings of no fixed shape.
+begun, one that the observer has already absorbed, and erratic readings of no fixed shape. An input has two: a bias
+and a gain.
 """
 
 from typing import NamedTuple
@@ -16,7 +17,7 @@ import numpy as np
 from faultbound.base.arrays import Floats
 from faultbound.base.compiling import kernel, leaf
 from faultbound.methods.method import Scores
-from faultbound.plant.observer import Belief, Observer, follow
+from faultbound.plant.observer import INPUTS, Belief, Observer, follow
 from faultbound.plant.secants import counts
 
 # An episode ends after this many rows without an alarm. Within one, old rows fade by this factor.
@@ -26,6 +27,8 @@ _SWEEPS = 4
 # Causes can look alike, as a worn pump and a low flow reading do. Near-ties go to the parameter.
 _SIGNAL_PRIOR = 0.95
 _ERRATIC_PRIOR = 0.6
+# A parameter loses up to this share as its change outgrows its size: its value, or so many tolerances if that is more.
+_FAR_FETCHED, _SIZE_IN_TOLERANCES = 0.1, 10.0
 # Calling a sensor erratic explains anything, so it costs this much for each row.
 _ERRATIC_COST = 3.0
 # Weights are the relative gains to this power, so that only close rivals share the blame.
@@ -33,15 +36,15 @@ _SHARPNESS = 8
 
 
 class Episode(NamedTuple):
-    """Sums over the rows since the alarm began. Candidates are the rows of `Belief.error`, then "no fault"."""
+    """Sums over the rows since the alarm began. Candidates are the observer's causes, with "no fault" for the last."""
 
-    products: Floats  # (candidates + 1, p + 2) g꜀·g for each parameter, g꜀·g꜀ and g꜀·e
-    positions: Floats  # (candidates + 1, p) the best θ under each candidate
+    products: Floats  # (causes, p + 2) g꜀·g for each parameter, g꜀·g꜀ and g꜀·e
+    positions: Floats  # (causes, p) the best θ under each candidate
     erratic: Floats  # (m + 1,) each sensor's squared innovations less their cost, then the rows left to run
 
 
-def no_episode(p: int, u: int, m: int) -> Episode:
-    return Episode(np.zeros((p + u + 2 * m + 1, p + 2)), np.zeros((p + u + 2 * m + 1, p)), np.zeros(m + 1))
+def no_episode(p: int, causes: int, m: int) -> Episode:
+    return Episode(np.zeros((causes, p + 2)), np.zeros((causes, p)), np.zeros(m + 1))
 
 
 @kernel
@@ -49,7 +52,7 @@ def trace(observer: Observer, belief: Belief, episode: Episode, alarm: bool, sco
     """Add row i to the episode, and write its blame if it is in alarm."""
     n, p, u, m = counts(observer.linear)
     products, effects = episode.products, observer.effects
-    quantities, candidates = observer.linear.equations.quantities, p + u + 2 * m
+    quantities, candidates = observer.linear.equations.quantities, p + 2 * u + 2 * m
     fade = _MEMORY if episode.erratic[m] > 0 else 0.0
     episode.erratic[m] = _QUIET_ROWS if alarm else episode.erratic[m] - 1
     if fade == 0:
@@ -82,12 +85,18 @@ def trace(observer: Observer, belief: Belief, episode: Episode, alarm: bool, sco
     for c in range(candidates):
         misfit, size = _misfit(episode, c, p)
         if c < p:
-            weights[i, u + m + c] = healthy - misfit
+            change = abs(size) / max(abs(quantities[n + c].centre) / quantities[n + c].spread, _SIZE_IN_TOLERANCES)
+            weights[i, u + m + c] = (healthy - misfit) * (1 - _FAR_FETCHED * change / (1 + change))
             scores.expected[i, u + m + c] = quantities[n + c].centre
             scores.extras[i, c] = quantities[n + c].centre + size * quantities[n + c].spread
         elif c < p + u:
             weights[i, c - p] = _SIGNAL_PRIOR * (healthy - misfit)
             scores.expected[i, c - p] += size
+        elif c >= p + u + 2 * m:
+            signal = c - (p + u + 2 * m)
+            if _SIGNAL_PRIOR * (healthy - misfit) > weights[i, signal]:
+                weights[i, signal] = _SIGNAL_PRIOR * (healthy - misfit)
+                scores.expected[i, signal] = belief.vectors[INPUTS, signal] * (1 + size)
         else:
             signal = u + (c - p - u) % m
             weights[i, signal] = max(weights[i, signal], _SIGNAL_PRIOR * (healthy - misfit))

@@ -7,6 +7,9 @@ For ρ = 1 − 1/H, each horizon H keeps
 and scores min ‖W(E − Gθ − s)‖² / V over |θ| ≤ 1 and |sₘ| ≤ Σⱼ (Gabs − |G|)ₘⱼ. θ covers parameters that stay
 anywhere within tolerance, and s covers ones that move. At the true θ and s the score is about χ² with one
 degree of freedom for each output, and the minimum can only be less.
+
+Parameters seldom act linearly, and the rest is an error that lasts. So θ has one more entry, for the curvature: what
+the linear effects leave out at the θ that the longest horizon last found. Below, p counts that entry too.
 """
 
 from typing import NamedTuple
@@ -24,6 +27,8 @@ _CONVERGED = 1e-3
 _MOST_SWEEPS = 100
 # Evidence beyond this many times the limit is dropped, so that an alarm clears soon after its fault.
 _CEILING = 4.0
+# The plant does not stand just where the curvature was measured, so this many times as much is allowed.
+_CURVATURE_ROOM = 2.0
 
 
 class Evidence(NamedTuple):
@@ -31,14 +36,21 @@ class Evidence(NamedTuple):
     best: Floats  # (horizons, p + m + 1) θ and s, kept to start the next search, then V
 
 
-def no_evidence(p: int, m: int) -> Evidence:
+def no_evidence(parameters: int, m: int) -> Evidence:
+    p = parameters + 1
     return Evidence(np.zeros((len(HORIZONS), 1 + 2 * p, m)), np.zeros((len(HORIZONS), p + m + 1)))
 
 
-def search_space(p: int, m: int) -> Floats:
+def search_space(parameters: int, m: int) -> Floats:
     """Scratch for `weigh`: a whitened column for each unknown, then the residual; the last two entries of each
     column are its bound and its inverse squared length."""
-    return np.zeros((p + m + 1, m + 2))
+    return np.zeros((parameters + m + 2, m + 2))
+
+
+@leaf
+def _sizes(observer: Observer) -> tuple[int, int]:
+    _, p, _, m = counts(observer.linear)
+    return p + 1, m
 
 
 @leaf
@@ -46,7 +58,7 @@ def weigh(
     observer: Observer, belief: Belief, evidence: Evidence, whitening: Floats, search: Floats, h: int, limit: float
 ) -> float:
     """Add the latest row to horizon h, and score it. Below the limit, one sweep's upper bound will do."""
-    _, p, _, m = counts(observer.linear)
+    p, m = _sizes(observer)
     sums, best, effects = evidence.sums, evidence.best, observer.effects
     memory = 1 - 1 / HORIZONS[h]
     best[h, p + m] = variance = memory**2 * best[h, p + m] + 1
@@ -56,8 +68,9 @@ def weigh(
         sums[h, 0, k] = memory * sums[h, 0, k] + (min(max(effects[0, k], -SPIKE), SPIKE) if lone else effects[0, k])
         slack = 0.0
         for j in range(p):
-            sums[h, 1 + j, k] = signed = memory * sums[h, 1 + j, k] + effects[1 + j, k]
-            sums[h, 1 + p + j, k] = size = memory * sums[h, 1 + p + j, k] + abs(effects[1 + j, k])
+            effect = effects[1 + j, k] if j < p - 1 else _CURVATURE_ROOM * effects[len(effects) - 1, k]
+            sums[h, 1 + j, k] = signed = memory * sums[h, 1 + j, k] + effect
+            sums[h, 1 + p + j, k] = size = memory * sums[h, 1 + p + j, k] + abs(effect)
             slack += size - abs(signed)
         search[p + k, m] = slack = max(slack, 0.0)
         best[h, p + k] = min(max(best[h, p + k], -slack), slack)
@@ -89,7 +102,7 @@ def weigh(
 @leaf
 def unexplained(observer: Observer, evidence: Evidence, h: int, k: int) -> float:
     """(E − Gθ − s) for output k."""
-    _, p, _, _ = counts(observer.linear)
+    p, _ = _sizes(observer)
     rest = evidence.sums[h, 0, k] - evidence.best[h, p + k]
     for j in range(p):
         rest -= evidence.sums[h, 1 + j, k] * evidence.best[h, j]
@@ -99,7 +112,7 @@ def unexplained(observer: Observer, evidence: Evidence, h: int, k: int) -> float
 @leaf
 def _whiten(observer: Observer, evidence: Evidence, whitening: Floats, search: Floats, h: int) -> None:
     """Fill the search space. W is lower triangular."""
-    _, p, _, m = counts(observer.linear)
+    p, m = _sizes(observer)
     for k in range(m):
         search[p + m, k] = unexplained(observer, evidence, h, k)
     for k in range(m - 1, -1, -1):

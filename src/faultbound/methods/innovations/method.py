@@ -12,8 +12,18 @@ from faultbound.methods.innovations.evidence import HORIZONS, Evidence, no_evide
 from faultbound.methods.method import CANNOT_JUDGE, JUDGED, NO_DATA, WARMING_UP, Scores
 from faultbound.methods.plant_method import PlantMethod
 from faultbound.methods.scorer import Scorer
-from faultbound.plant.observer import Belief, Observer, age, filter_row, first_belief, forget, observer_of
-from faultbound.plant.secants import counts
+from faultbound.plant.observer import (
+    Belief,
+    Observer,
+    age,
+    filter_row,
+    first_belief,
+    follow,
+    forget,
+    lean_towards,
+    observer_of,
+)
+from faultbound.plant.secants import cause_count, counts
 
 # An input this many times its range's width outside that range is no reading.
 _WILD_WIDTHS = 10.0
@@ -63,12 +73,14 @@ def _score(
         if _has_wild_input(observer, steps, scores, i):
             forget(belief)  # it would throw the states so far that they took hundreds of rows to return
             continue
+        lean_towards(observer, belief, evidence.best, len(HORIZONS) - 1)
         if not filter_row(observer, belief, steps, i):
             mark.score, mark.status = np.nan, CANNOT_JUDGE
             evidence.sums[:] = 0.0
             evidence.best[:] = 0.0
             memory.episode.erratic[m] = 0.0
             continue
+        follow(observer, belief, len(belief.error) - 1, len(belief.error))
         score, seen = 0.0, False
         for h in range(len(HORIZONS)):
             score = max(score, weigh(observer, belief, evidence, whitening.matrices, space.search, h, limit))
@@ -122,8 +134,8 @@ class Innovations(PlantMethod[Whitening]):
         return float(chdtri(len(self.plant.outputs), self.setting.far / len(HORIZONS)))
 
     def start(self, parameters: Whitening) -> Memory:
-        p, u, m = len(self.plant.parameters), len(self.plant.inputs), len(self.plant.outputs)
-        return Memory(first_belief(self.plant), no_evidence(p, m), no_episode(p, u, m))
+        p, m = len(self.plant.parameters), len(self.plant.outputs)
+        return Memory(first_belief(self.plant), no_evidence(p, m), no_episode(p, cause_count(self.plant), m))
 
     def workspace(self, parameters: Whitening) -> Workspace:
         p, m = len(self.plant.parameters), len(self.plant.outputs)
