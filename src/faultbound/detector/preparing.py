@@ -9,11 +9,12 @@ from faultbound.base.errors import InputError, listed
 from faultbound.logs.cleaning import clean, find_counters
 from faultbound.logs.history import History, assemble, no_history
 from faultbound.logs.labels import Labels
-from faultbound.logs.schema import Schema, Signal, describe, find_signals, find_switches
+from faultbound.logs.schema import Schema, Signal, find_signals, find_switches
 from faultbound.logs.stamps import seconds_of
 from faultbound.logs.table import Reading, Table
 from faultbound.logs.timeline import median_period
 from faultbound.plant.definition import Definition
+from faultbound.plant.history import plant_signals
 
 
 class Prepared(NamedTuple):
@@ -35,7 +36,7 @@ def prepare(
     if plant:
         if ignored := set(ignore) & set(plant.columns):
             raise InputError(f"The plant needs {listed(sorted(ignored))}, so it cannot be ignored.")
-        signals, period = _plant_signals(plant, tables), plant.dt
+        signals, period = plant_signals(plant, tables), plant.dt
         tables = [Schema(signals=tuple(signals)).named(table) for table in tables]
     else:
         signals, found = find_signals(tables, [*ignore, *([labels.column] if labels else [])])
@@ -69,13 +70,3 @@ def prepare(
     if empty and history.stretches:
         raise InputError(f"The history has no values of {listed(empty)} while the plant runs. Ignore those columns.")
     return Prepared(schema_of(signals), history, notes + left_out + cleaned)
-
-
-def _plant_signals(plant: Definition, tables: Sequence[Table]) -> list[Signal]:
-    """An input may be logged as words, such as ON and OFF."""
-    named = [table for table in tables if table.named]
-    logged = describe(named, plant.columns) if named else [None] * len(plant.columns)
-    return [
-        Signal(name=name, codes=seen.codes if seen else {}, unit=channel.unit or (seen.unit if seen else ""))
-        for name, (_, channel), seen in zip(plant.columns, plant.channels, logged, strict=True)
-    ]

@@ -30,8 +30,8 @@ _UNBOUNDED_REACH = 0.1
 # Noise can take an estimate this many reaches out of its range.
 _STRAYING = 3.0
 # The noise of a parameter that acts unseen grows by this for each row that it does so, up to so many rows. On
-# simulated plants this was the least that kept the promise while the parameters jumped between their limits.
-_UNSEEN_GROWTH, _MOST_UNSEEN_ROWS = 1.5, 64.0
+# simulated plants it took about this much to keep the promise with parameters jumping between limits.
+_UNSEEN_GROWTH, _MOST_UNSEEN_ROWS = 2.5, 64.0
 
 
 class Belief(NamedTuple):
