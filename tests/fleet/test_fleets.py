@@ -179,7 +179,7 @@ def test_bad_input_exits_2_and_writes_nothing(data, client, monkeypatch, argumen
 
 def test_a_missing_extra_names_the_install_command(data):
     with mock.patch.dict(sys.modules, distributed=None):
-        assert "pip install 'faultbound[fleet]'" in run("detect", data / "models", data / "later").err
+        assert 'pip install "faultbound[fleet]"' in run("detect", data / "models", data / "later").err
 
 
 def detect_with_a_death(data, client, rows, once):

@@ -192,4 +192,4 @@ def test_options_that_make_no_sense_are_refused(model, arguments, message):
 def test_a_missing_extra_names_the_install_command(model, extra, module):
     with mock.patch.dict(sys.modules, {module: None}):
         ran, _ = piped("", model, f"--{extra}", "unused", "--tags", "{tag}")
-    assert f"pip install 'faultbound[{extra}]'" in ran.err
+    assert f'pip install "faultbound[{extra}]"' in ran.err

@@ -7,4 +7,4 @@ from faultbound.base.errors import InputError
 
 def require(extra: str, purpose: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
-        raise InputError(f"{purpose} needs an extra. Install it with: pip install 'faultbound[{extra}]'")
+        raise InputError(f'{purpose} needs an extra. Run: pip install "faultbound[{extra}]"')
