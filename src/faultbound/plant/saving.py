@@ -5,6 +5,7 @@ from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 import tomlkit
+from tomlkit.items import InlineTable, Item
 
 from faultbound.plant.definition import Definition
 
@@ -25,19 +26,21 @@ def _update(table: MutableMapping[str, Any], was: Mapping[str, Any], keys: Mappi
                 table[key] = _inline(value)
             else:
                 table.setdefault(key, {})
-                _update(table[key], was.get(key, {}), value, depth + 1)
+                before = list(entry := table[key])
+                _update(entry, was.get(key, {}), value, depth + 1)
+                if isinstance(entry, InlineTable) and list(entry) != before:  # its spacing would be left ragged
+                    table[key] = _inline(entry)
         elif key not in table or was.get(key) != value:
             table[key] = value
     for key in was.keys() - keys.keys():
         table.pop(key, None)
 
 
-def _inline(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    table = tomlkit.inline_table()
-    table.update({key: _inline(part) for key, part in value.items()})
-    return table
+def _inline(table: Mapping[str, Any]) -> Item:
+    """{ key = value, ... }, with each value spelled as it was."""
+    items = {key: _inline(part) if isinstance(part, dict) else tomlkit.item(part) for key, part in table.items()}
+    pairs = (f"{tomlkit.key(key).as_string()} = {item.as_string()}" for key, item in items.items())
+    return tomlkit.value(f"{{ {', '.join(pairs)} }}")
 
 
 def _says(text: str, plant: Definition) -> bool:
