@@ -129,28 +129,50 @@ def _levels(banks: Banks, memory: Floats, scaled: Floats, row: Floats, features:
     if np.isnan(memory[_LAST, 0]):
         for k in range(width):
             memory[_FAST, k] = memory[_SLOW, k] = memory[_LAST, k] = scaled[k]
+    fast, slow, last = memory[_FAST], memory[_SLOW], memory[_LAST]
+    spread, roughness, size = memory[_SPREAD], memory[_ROUGHNESS], memory[_SIZE]
+    for k in range(width):
+        fast[k] += _LEVEL_RATE * (scaled[k] - fast[k])
+        slow[k] += _SPREAD_RATE * (scaled[k] - slow[k])
+    _follow(spread, scaled, slow, banks.level_steps, row)
+    _follow(roughness, scaled, last, banks.level_steps, row)
     for half in (0, len(row)):
         for j in range(len(row)):
-            k, value = half + j, scaled[half + j]
-            memory[_FAST, k] += _LEVEL_RATE * (value - memory[_FAST, k])
-            memory[_SLOW, k] += _SPREAD_RATE * (value - memory[_SLOW, k])
-            # What stands in for a missing value is too smooth, so its spreads return to the healthy ones.
-            spread = 1.0 if np.isnan(row[j]) else abs(value - memory[_SLOW, k]) / banks.level_steps[k]
-            step = 1.0 if np.isnan(row[j]) else abs(value - memory[_LAST, k]) / banks.level_steps[k]
-            memory[_SPREAD, k] += _SPREAD_RATE * (_cut(spread) - memory[_SPREAD, k])
-            memory[_ROUGHNESS, k] += _SPREAD_RATE * (_cut(step) - memory[_ROUGHNESS, k])
-            size = 1.0 if np.isnan(row[j]) else abs(value)
-            memory[_SIZE, k] += _SPREAD_RATE * (size - memory[_SIZE, k])
-            memory[_LAST, k] = value
-    usual = 0.0
+            size[half + j] += _SPREAD_RATE * ((1.0 if np.isnan(row[j]) else abs(scaled[half + j])) - size[half + j])
     for k in range(width):
-        usual += _log2(_LEAST_SPREAD + memory[_SIZE, k]) / width
+        last[k] = scaled[k]
+    _compress(scaled, features)
+    _compress(fast, features[width:])
+    _take_logs(spread, features[2 * width :])
+    _take_logs(roughness, features[3 * width :])
+    sizes, usual = features[4 * width :], np.float32(0.0)
+    _take_logs(size, sizes)
     for k in range(width):
-        features[3 * width + k] = _log2(_LEAST_SPREAD + memory[_SIZE, k]) - usual
-        features[4 * width + k] = _compressed(scaled[k])
-        features[k] = _compressed(memory[_FAST, k])
-        features[width + k] = _log2(_LEAST_SPREAD + memory[_SPREAD, k])
-        features[2 * width + k] = _log2(_LEAST_SPREAD + memory[_ROUGHNESS, k])
+        usual += sizes[k]
+    for k in range(width):
+        sizes[k] -= usual / width
+
+
+@leaf
+def _follow(averages: Floats, values: Floats, others: Floats, units: Floats, row: Floats) -> None:
+    """Smooth |values − others|. What stands in for a missing value is too calm, so it counts as a healthy 1."""
+    for half in (slice(0, len(row)), slice(len(row), len(values))):
+        average, value, other, unit = averages[half], values[half], others[half], units[half]
+        for j in range(len(row)):
+            distance = _cut(abs(value[j] - other[j]) / unit[j])
+            average[j] += _SPREAD_RATE * ((1.0 if np.isnan(row[j]) else distance) - average[j])
+
+
+@leaf
+def _compress(values: Floats, features: Singles) -> None:
+    for k in range(len(values)):
+        features[k] = _compressed(values[k])
+
+
+@leaf
+def _take_logs(spreads: Floats, features: Singles) -> None:
+    for k in range(len(spreads)):
+        features[k] = _log2(_LEAST_SPREAD + spreads[k])
 
 
 @leaf

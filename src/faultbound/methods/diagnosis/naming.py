@@ -37,7 +37,7 @@ class Signatures(NamedTuple):
     usual_blame: Annotated[Floats, "classes signals"]
 
     def is_sound(self) -> bool:
-        return self.families * self.usual_blame.shape[1] <= len(self.centre)
+        return bool(self.families * self.usual_blame.shape[1] <= len(self.centre))
 
 
 def signatures_of(features: Singles, labels: Ints, families: int, signals: int) -> Signatures:
@@ -62,13 +62,16 @@ def _blame_rows(signatures: Signatures, features: Singles) -> Floats:
 @leaf
 def blame(signatures: Signatures, features: Singles, shares: Floats) -> None:
     """Fill each signal's share: the square of its features' squared distance from health, so that few stand out."""
-    total = 1e-300
-    for j in range(len(shares)):
-        distance = 0.0
-        for family in range(signatures.families):
-            f = family * len(shares) + j
-            distance += ((features[f] - signatures.centre[f]) / (signatures.spread[f] + _LEAST_SPREAD)) ** 2
-        shares[j] = distance**2
+    total, signals = 1e-300, len(shares)
+    for j in range(signals):
+        shares[j] = 0.0
+    for family in range(signatures.families):
+        part = slice(family * signals, (family + 1) * signals)
+        values, centre, spread = features[part], signatures.centre[part], signatures.spread[part]
+        for j in range(signals):
+            shares[j] += ((values[j] - centre[j]) / (spread[j] + np.float32(_LEAST_SPREAD))) ** 2
+    for j in range(signals):
+        shares[j] *= shares[j]
         total += shares[j]
     for j in range(len(shares)):
         shares[j] /= total
@@ -83,10 +86,12 @@ def name_fault(
     for k in range(unknown):
         votes[k] += probabilities[k + 1]
         best = k if votes[k] > votes[best] else best
-    envelope, misfit, stray = signatures.envelopes[best + 1], 0.0, 0.0
+    low, high, worst, stray = signatures.envelopes[best + 1, 0], signatures.envelopes[best + 1, 1], np.int32(0), 0.0
     for f in range(len(features)):
-        low, high = envelope[0, f], envelope[1, f]
-        misfit = max(misfit, max(low - features[f], features[f] - high) / (high - low + 1.0))
+        outside = max(low[f] - features[f], features[f] - high[f]) / (high[f] - low[f] + np.float32(1.0))
+        # The bits of positive floats sort as the floats do, and a maximum of whole numbers uses vector instructions.
+        worst = max(worst, np.float32(outside).view(np.int32))
+    misfit = float(np.int32(worst).view(np.float32))
     for j in range(len(shares)):
         stray += max(shares[j] - signatures.usual_blame[best + 1, j], 0.0)
     strange = _GAIN * max(misfit - _MISFIT_ALLOWED, 0.0) + (0.0 if recognised else _UNSEEN * probabilities[HEALTHY])

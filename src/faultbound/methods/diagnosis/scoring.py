@@ -21,8 +21,9 @@ PROBABILITY, NOVELTY = range(len(DETAILS))
 _SMOOTHING = 0.01
 # The votes for each name are forgotten after this many rows without an alarm.
 _QUIET_ROWS = 20
-# On a plant that wanders, novelty is measured from its own average, which follows at this rate.
-_HABITUATION = 0.002
+# A plant that wanders finds new states all the time. There novelty is measured from its own average, which follows
+# at this rate, so a new state raises an alarm and is then accepted. One wild row counts as at most so many cuts.
+_HABITUATION, _MOST_CUTS = 0.05, 10.0
 
 
 class Diagnoses(NamedTuple):
@@ -95,7 +96,7 @@ def _judge(
     if not model.known.banks.levels:
         novelty -= state.habit[0]
         if abs(novelty) < np.inf and known <= 0:
-            state.habit[0] = max(state.habit[0] + _HABITUATION * min(novelty, model.novelty_cut), 0.0)
+            state.habit[0] = max(state.habit[0] + _HABITUATION * min(novelty, _MOST_CUTS * model.novelty_cut), 0.0)
     scores.extras[i, NOVELTY] = novelty
     mark.score, mark.fault = max(known, novelty - model.novelty_cut), -1
     state.quiet[0] = 0 if mark.score > limit else state.quiet[0] + 1
