@@ -23,7 +23,7 @@ _SMOOTHING = 0.01
 _QUIET_ROWS = 20
 # A plant that wanders finds new states all the time. There novelty is measured from its own average, which follows
 # at this rate, so a new state raises an alarm and is then accepted. One wild row counts as at most so many cuts.
-_HABITUATION, _MOST_CUTS = 0.05, 10.0
+_HABITUATION, _MOST_CUTS = 0.1, 20.0
 
 
 class Diagnoses(NamedTuple):
