@@ -28,6 +28,8 @@ _TRIED_K = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _HIGHEST_TRIED_DEGREE, _MOST_TRIED_TERMS, _POINTS_PER_TERM = 14, 170, 4
 # With fewer points in a half, tuning would chase noise.
 _FEWEST_TUNING = 20
+# An SVM's training time grows with the square of its points.
+_MOST_SVM_POINTS = 2048
 
 
 class Recipe(Strict):
@@ -139,7 +141,7 @@ class SVMRecipe(KernelRecipe):
     def bumps(self, points: Floats, width: float) -> Bumps:
         from sklearn.svm import OneClassSVM
 
-        machine = OneClassSVM(nu=self.nu, gamma=0.5 / width**2).fit(points)
+        machine = OneClassSVM(nu=self.nu, gamma=0.5 / width**2).fit(points[:: -(-len(points) // _MOST_SVM_POINTS)])
         return bumps_of(machine.support_vectors_, machine.dual_coef_[0], "gaussian", width)
 
 

@@ -10,7 +10,7 @@ from faultbound.base.arrays import Floats
 from faultbound.sets.shapes.shape import Shape, scores_of
 from faultbound.sets.volume import probes
 
-_PROBES, _MOST_POINTS = 8192, 2048
+_PROBES, _MOST_POINTS = 8192, 1024
 # The probes' box exceeds the points' by this many spreads.
 _MARGIN = 1.5
 # One limit is a noisy judge. The log volume is averaged over these multiples of the rate.
@@ -48,7 +48,7 @@ class Trial:
         best = min(_SCAN[::-1], key=cost)  # of equals, the smoothest
         stride = _SCAN[1] - _SCAN[0]
         found = golden_section(cost, best - stride, best + stride, _WIDTH_TOLERANCE)
-        # The final fit has twice the points, and a kernel's best width falls with their number (7-5).
+        # The final fit has twice the points or more, and a kernel's best width falls with their number (7-5).
         return median * math.exp(min(best, found, key=cost) - math.log(2) / (self.points.shape[1] + 4))
 
 

@@ -13,7 +13,7 @@ from faultbound.base.errors import InputError
 Contains: TypeAlias = Callable[[Floats], Flags]
 
 _BATCH = 16_384
-_MOST_POINTS = 2**21
+MOST_POINTS = 2**21
 # A coarser grid says nothing about a shape.
 _FEWEST_PER_AXIS = 4
 # The standard error of fewer hits is itself too uncertain to stop on.
@@ -41,7 +41,7 @@ def monte_carlo_volume(
     high: Floats,
     *,
     tolerance: float = 0.005,
-    most_points: int = _MOST_POINTS,
+    most_points: int = MOST_POINTS,
     seed: int = 0,
     centred: bool = False,
 ) -> Volume:
@@ -77,7 +77,7 @@ def probes(low: Floats, high: Floats, count: int, rng: np.random.Generator, cent
     return points, np.exp(np.minimum(-density, 300.0)) * within  # capped so that its square stays finite
 
 
-def grid_volume(contains: Contains, low: Floats, high: Floats, *, most_points: int = _MOST_POINTS) -> Volume:
+def grid_volume(contains: Contains, low: Floats, high: Floats, *, most_points: int = MOST_POINTS) -> Volume:
     """The share of a regular grid's cells whose centre is in the set (B-2)."""
     finest, d = _per_axis(most_points // 2, len(low), _FEWEST_PER_AXIS), len(low)
     fine, coarse = (
@@ -89,7 +89,7 @@ def grid_volume(contains: Contains, low: Floats, high: Floats, *, most_points: i
 
 
 def adaptive_volume(
-    contains: Contains, low: Floats, high: Floats, *, most_points: int = _MOST_POINTS, seed: int = 0
+    contains: Contains, low: Floats, high: Floats, *, most_points: int = MOST_POINTS, seed: int = 0
 ) -> Volume:
     """Halve the cells whose corners disagree (B-8), and sample those that still do when the points run out.
 

@@ -94,8 +94,8 @@ class Bounded(Method[Any]):
         chosen = [f"{name}={value:.3g}" for name, value in self._recipe if value != getattr(self.options, name)]
         return [f"Chose {', '.join(chosen)} for least volume."] if chosen else []
 
-    def volume(self, parameters: Any, limit: float, history: History) -> float:
-        return Bound(parameters.frame, parameters.shape, limit).volume(tolerance=0.02).value
+    def volume(self, parameters: Any, limit: float, history: History) -> float | None:
+        return Bound(parameters.frame, parameters.shape, limit).rough_volume()
 
 
 def _complete(rows: Floats) -> Floats:

@@ -97,7 +97,8 @@ class PerStep(PlantMethod[Samples]):
         starts = np.linspace(0, len(history.values), _VOLUME_STEPS, endpoint=False).astype(int)
         spans = (history.values[start : start + self.warm_up + _VOLUME_LEAD_IN] for start in starts)
         last = [step for span in spans for step in [*self.step_sets(parameters, span)][-1:] if step.read.all()]
-        return float(np.median([step.bound.volume(tolerance=0.02).value for step in last])) if last else None
+        volumes = [volume for step in last if (volume := step.bound.rough_volume())]
+        return float(np.median(volumes)) if volumes else None
 
 
 class Box(PerStep):

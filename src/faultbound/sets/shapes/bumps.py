@@ -30,7 +30,9 @@ class Bumps(NamedTuple):
     """
 
     leaves: Leaves
-    masses: Annotated[Singles, "masses"]  # each leaf's total weight
+    masses: Annotated[Singles, "masses"]  # each leaf's total weight,
+    means: Annotated[Singles, "signals masses"]  # its weighted mean,
+    scatters: Annotated[Singles, "masses"]  # and its mean squared distance from that
     kernel: Annotated[int, f"<{len(KERNELS)}"]
     width: float
     centres: float
@@ -48,7 +50,19 @@ class Bumps(NamedTuple):
 
 def bumps_of(centres: Floats, weights: Floats, kernel: str, width: float) -> Bumps:
     leaves = leaves_of(centres, weights / weights.sum())
-    return Bumps(leaves, leaves.values.sum(axis=1), KERNELS.index(kernel), float(width), float(len(centres)))
+    masses = leaves.values.sum(axis=1)
+    shares = (leaves.values / masses[:, None])[:, None].astype(np.float64)
+    means = np.sum(shares * leaves.points, axis=2, keepdims=True)
+    scatters = np.sum(shares * (leaves.points - means) ** 2, axis=(1, 2)).astype(np.float32)
+    return Bumps(
+        leaves,
+        masses,
+        np.ascontiguousarray(means[..., 0].T, np.float32),
+        scatters,
+        KERNELS.index(kernel),
+        float(width),
+        float(len(centres)),
+    )
 
 
 @leaf
@@ -104,6 +118,9 @@ def _measure_each(
     early = limit != EXACT and limit < (_FAINTEST if gaussian else 1.0)
     enough = np.inf if not early else np.exp(-limit) if gaussian else (1 / limit - 1) / shape.centres
     for i in range(count):
+        if early and _least_sum(shape, points[i], gaps) >= _SLACK * enough:
+            scores[i] = 0.0
+            continue
         total = _sum(shape, points[i], enough, gaps, distances)
         if early:
             scores[i] = 0.0 if total >= enough else np.inf
@@ -112,6 +129,20 @@ def _measure_each(
             scores[i] = distant_score(shape.kernel, np.sqrt(np.float64(nearest[0, 0])) / shape.width, shape.centres)
         else:
             scores[i] = density_score(shape.kernel, total, shape.centres)
+
+
+@leaf
+def _least_sum(shape: Bumps, point: Singles, gaps: Singles) -> float:
+    """Each kernel is convex in the squared distance, so a leaf adds at least its mass times the kernel of its
+    mean squared distance (Jensen's inequality). For a wide kernel that settles most healthy points."""
+    for index in range(len(gaps)):
+        gaps[index] = shape.scatters[index]
+    for k in range(len(point)):
+        coordinate = point[k]
+        for index in range(len(gaps)):
+            gap = shape.means[k, index] - coordinate
+            gaps[index] += gap * gap
+    return weighted_sum(shape.kernel, np.float32(1 / shape.width**2), gaps, shape.masses, len(gaps))
 
 
 @leaf
