@@ -6,6 +6,7 @@ from unittest import mock
 
 import polars as pl
 import pytest
+from peers import wait_for
 from rigs import TANKS, process_log, run, tank_log
 
 import faultbound as fb
@@ -182,6 +183,14 @@ def test_a_missing_extra_names_the_install_command(data):
         assert 'pip install "faultbound[fleet]"' in run("detect", data / "models", data / "later").err
 
 
+def test_a_cluster_without_workers_is_not_waited_on_for_ever(client):
+    from faultbound.fleet import cluster
+
+    stranded = client.submit(abs, 1, resources={"absent": 1})
+    with mock.patch.object(client, "wait_for_workers", side_effect=TimeoutError), pytest.raises(fb.InputError):
+        list(cluster._as_done(client, [stranded]))
+
+
 def detect_with_a_death(data, client, rows, once):
     """The worker that takes pump-2 is killed: the first time, or every time."""
 
@@ -197,11 +206,13 @@ def detect_with_a_death(data, client, rows, once):
         def setup(self, worker):
             self.worker = worker
 
+    # Dask does not replace a worker that dies while it starts.
+    nannies = client.cluster.workers.values()
+    wait_for(lambda: len(client.nthreads()) == 2 and all(n.process.status.name == "running" for n in nannies))
     client.register_plugin(Saboteur(), "saboteur")
     try:
         return fb.detect_fleet(data / "models", data / "later", rows=rows, scheduler=client)
     finally:
-        client.wait_for_workers(2)
         client.unregister_worker_plugin("saboteur")
 
 

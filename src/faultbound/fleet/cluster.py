@@ -4,11 +4,12 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster, as_completed
+from distributed import Client, KilledWorker, LocalCluster
 
 from faultbound.base.errors import InputError
 from faultbound.base.progress import track
@@ -21,6 +22,7 @@ _MOST_BATCH_CELLS = 30_000_000
 # Enough tasks that the workers finish at about the same time.
 _BATCHES_FOR_A_WORKER = 8
 _SECONDS_FOR_A_WORKER = 120
+_SECONDS_BETWEEN_CHECKS = 2
 # Dask's sampling profiler only feeds the dashboard. Each worker has one core, so Polars gets one thread.
 _LOCAL_SETTINGS = {"distributed.worker.profile.enabled": False}
 _LOCAL_ENVIRONMENT = {"POLARS_MAX_THREADS": "1"}
@@ -55,7 +57,7 @@ def run_all(client: Any, job: Job, assets: Sequence[Asset]) -> dict[str, Outcome
     tasks = {submit(batch): batch for batch in _batches(sound, sum(client.nthreads().values()))}
     doubtful: list[Asset] = []
     try:
-        for _, task in zip(track(range(len(tasks)), "Assets"), as_completed(tasks, loop=client.loop), strict=True):
+        for _, task in zip(track(range(len(tasks)), "Assets"), _as_done(client, list(tasks)), strict=True):
             if task.status == "finished":
                 outcomes |= zip([asset.name for asset in tasks[task]], task.result(), strict=True)
             else:
@@ -64,13 +66,33 @@ def run_all(client: Any, job: Job, assets: Sequence[Asset]) -> dict[str, Outcome
         client.cancel(list(tasks))
     # An asset that kills its worker takes others down with it. Only alone can it be told from them.
     for asset in doubtful:
+        [task] = _as_done(client, [submit([asset])])
         try:
-            [outcomes[asset.name]] = submit([asset]).result()
+            [outcomes[asset.name]] = task.result()
         except KilledWorker:
             outcomes[asset.name] = Outcome("Each worker that took it died. It may need more memory than they have.")
         except Exception as error:
             outcomes[asset.name] = Outcome(reason_for(error))
     return outcomes
+
+
+def _as_done(client: Any, tasks: Sequence[Any]) -> Iterator[Any]:
+    """Dask itself would wait for ever on a cluster that has lost all its workers."""
+    done: SimpleQueue[Any] = SimpleQueue()
+    for task in tasks:
+        task.add_done_callback(done.put)
+    left = len(tasks)
+    while left:
+        try:
+            yield done.get(timeout=_SECONDS_BETWEEN_CHECKS)
+            left -= 1
+        except Empty:
+            try:
+                client.wait_for_workers(1, _SECONDS_FOR_A_WORKER)
+            except OSError:
+                raise InputError(
+                    "The cluster has lost all its workers. The files that are written are whole."
+                ) from None
 
 
 def _batches(assets: Sequence[Asset], workers: int) -> Iterator[list[Asset]]:
