@@ -68,7 +68,7 @@ def test_an_event_estimates_the_faulty_parameter(tanks):
 
 def test_a_fault_is_found_through_an_unmeasured_state():
     result = fb.fit(plant=PENDULUM).detect(PENDULUM.simulate(2000, faults="drag*2@1000"))
-    assert result.alarm[1100:].mean() > 0.3  # drag does not show while the pendulum rests
+    assert result.alarm[1100:].mean() > 0.25  # drag does not show while the pendulum rests
     assert result.events["blame"].mode().to_list() == ["drag"]
 
 

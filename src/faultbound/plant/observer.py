@@ -31,7 +31,7 @@ _UNBOUNDED_REACH = 0.1
 _STRAYING = 3.0
 # The noise of a parameter that acts unseen grows by this for each row that it does so, up to so many rows. On
 # simulated plants it took about this much to keep the promise with parameters jumping between limits.
-_UNSEEN_GROWTH, _MOST_UNSEEN_ROWS = 2.5, 64.0
+_UNSEEN_GROWTH, _MOST_UNSEEN_ROWS = 2.5, 4.0
 
 
 class Belief(NamedTuple):
@@ -212,9 +212,13 @@ def _begin(observer: Observer, belief: Belief, steps: Floats, i: int) -> None:
 @leaf
 def _allow_for_unseen_moves(observer: Observer, belief: Belief) -> None:
     """A parameter that moves and stays acts on an unmeasured state for many rows before a sensor sees it. So its
-    noise grows with that number of rows, which is how often its effect B has piled up in the error Z."""
+    noise grows with that number of rows, which is how often its effect B has piled up in the error Z.
+
+    All the parameters' noise grows alike. Otherwise the filter would put any fault down to the unmeasured states.
+    """
     n, p, _, _ = counts(observer.linear)
     slopes, quantities = observer.linear.slopes, observer.linear.equations.quantities
+    rows = 0.0
     for j in range(p):
         piled, single = 0.0, 0.0
         for i in range(n):
@@ -222,8 +226,11 @@ def _allow_for_unseen_moves(observer: Observer, belief: Belief) -> None:
                 weighted = slopes[i, n + j] / quantities[i].spread ** 2
                 piled, single = piled + weighted * belief.error[j, i], single + weighted * slopes[i, n + j]
         if single > 0:
-            growth = np.sqrt(1 + _UNSEEN_GROWTH * min(abs(piled) / single, _MOST_UNSEEN_ROWS))
-            for i in range(n):
+            rows = max(rows, abs(piled) / single)
+    if rows > 0:
+        growth = np.sqrt(1 + _UNSEEN_GROWTH * min(rows, _MOST_UNSEEN_ROWS))
+        for i in range(n):
+            for j in range(p):
                 observer.linear.bends[i, 2 * n + j] *= growth
 
 
