@@ -11,7 +11,7 @@ from faultbound.base.compiling import kernel
 _FARTHEST = 1e15
 # A constant column's spread, as a share of its value (or of 1, for zero): any real change is then far out.
 _RESOLUTION = 1e-6
-# In no direction may the fitted points' variance count as less than this share of all the points' variance.
+# A direction in which the fitted points have less than this share of all the points' variance gets all of it.
 # Else a valve that moved only in the held-out points would raise the limit until the set saw nothing.
 _LEAST_VARIANCE = 0.1
 # Correlations shrink by at least this, which gives a column that follows from others a little thickness.
@@ -62,14 +62,16 @@ def frame_of(points: Floats, spread: Spread, whiten: bool) -> Frame:
     centre = points[0] + np.mean(points - points[0], axis=0)
     scaled = (points - centre) / spread.deviations
     if not whiten:
-        return Frame(
-            centre, np.diag(np.maximum(scaled.var(axis=0), _LEAST_VARIANCE) ** -0.5 / spread.deviations), False
-        )
+        return Frame(centre, np.diag(_floored(scaled.var(axis=0)) ** -0.5 / spread.deviations), False)
     root = np.linalg.cholesky(spread.correlations)
     white = np.linalg.solve(root, scaled.T)
     variances, directions = np.linalg.eigh(white @ white.T / len(points))
-    root = root @ np.linalg.cholesky(directions * np.maximum(variances, _LEAST_VARIANCE) @ directions.T)
+    root = root @ np.linalg.cholesky(directions * _floored(variances) @ directions.T)
     return Frame(centre, np.ascontiguousarray(np.tril(np.linalg.inv(root)) / spread.deviations), True)
+
+
+def _floored(variances: Floats) -> Floats:
+    return np.where(variances < _LEAST_VARIANCE, 1.0, variances)
 
 
 @kernel

@@ -63,9 +63,10 @@ class EllipsoidRecipe(BallRecipe):
 
 class BoxRecipe(Recipe):
     def frame(self, points: Floats, spread: Spread) -> Frame:
-        """The unit box is the points' range. One deviation is the least, as points that vary span two or more."""
+        """The unit box is the points' range. A column that varies only outside them gets two deviations each way."""
         low, high = points.min(axis=0), points.max(axis=0)
-        return Frame((low + high) / 2, np.diag(2 / np.maximum(high - low, spread.deviations)), False)
+        half_width = np.where(high - low < spread.deviations, 2 * spread.deviations, (high - low) / 2)
+        return Frame((low + high) / 2, np.diag(1 / half_width), False)
 
     def shape(self, points: Floats) -> Norm:
         return Norm(True)

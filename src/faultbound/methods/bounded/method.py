@@ -10,7 +10,7 @@ from faultbound.base.compiling import bind
 from faultbound.logs.history import History
 from faultbound.methods.bounded import models
 from faultbound.methods.bounded.anchors import anchors_of, explain_rows, fill_rows
-from faultbound.methods.imputing import covariance_with_gaps, impute, imputer_for
+from faultbound.methods.bounded.gaps import complete_rows
 from faultbound.methods.method import Method, Scores
 from faultbound.sets import recipes
 from faultbound.sets.bound import Bound, bound_of, tuned
@@ -63,7 +63,7 @@ class Bounded(Method[Any]):
     lead_in = 0
 
     def tuned(self, history: History) -> Self:
-        rows = _complete(history.healthy_rows(_MOST_SURVEYED))
+        rows = complete_rows(history.healthy_rows(_MOST_SURVEYED))
         self.options.check(int(np.count_nonzero(np.ptp(rows, axis=0))))
         self._spread, blocks = spread_of(rows), np.array_split(rows, _TUNING_BLOCKS)
         first, second = (_without_copies(np.vstack(blocks[start::2])) for start in (0, 1))
@@ -72,7 +72,7 @@ class Bounded(Method[Any]):
 
     def train(self, history: History) -> Any:
         logged = history.healthy_rows(MOST_FITTED)
-        rows = _complete(logged)
+        rows = complete_rows(logged)
         is_anchor = np.arange(len(rows)) % max(-(-len(rows) // _MOST_ANCHORS), 2) == 0
         # A gap that is filled from a fitted row looks too healthy, and many would pull the limit down.
         gappy = np.isnan(logged).any(axis=1).mean() > _MANY_GAPS and len(rows) > 1
@@ -96,25 +96,6 @@ class Bounded(Method[Any]):
 
     def volume(self, parameters: Any, limit: float, history: History) -> float | None:
         return Bound(parameters.frame, parameters.shape, limit).rough_volume()
-
-
-def _complete(rows: Floats) -> Floats:
-    """The rows that have every cell, or if those are under half, all rows with their gaps filled."""
-    present = ~np.isnan(rows)
-    if 2 * (whole := present.all(axis=1)).sum() >= len(rows):
-        return np.asarray(rows[whole])
-    counts = np.maximum(present.sum(axis=0), 1)
-    mean = np.nansum(rows, axis=0) / counts
-    deviation = np.sqrt(np.nansum((rows - mean) ** 2, axis=0) / counts)
-    centred = (rows - mean) / np.where(deviation > 0, deviation, 1.0)
-    # Each gap gets a draw from its conditional law: the means alone would make the cloud too thin.
-    covariance = covariance_with_gaps(centred)
-    draws = np.random.default_rng(0).normal(size=rows.shape) @ np.linalg.cholesky(covariance).T
-    centred -= draws
-    imputer, precision = imputer_for(len(mean)), np.linalg.inv(covariance)
-    for row in centred:
-        impute(imputer, precision, row)
-    return np.where(present, rows, mean + deviation * (centred + draws))
 
 
 def _without_copies(rows: Floats) -> Floats:
