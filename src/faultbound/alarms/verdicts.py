@@ -6,7 +6,7 @@ import numpy as np
 
 from faultbound.alarms.events import EventState, add_alarm, pass_repeat, pass_row
 from faultbound.base.arrays import Floats, Records
-from faultbound.base.compiling import kernel, leaf
+from faultbound.base.compiling import leaf
 from faultbound.logs.steps import LATE, REPEATED, STOPPED
 from faultbound.methods import method
 from faultbound.methods.method import Scores
@@ -22,7 +22,7 @@ class VerdictState(NamedTuple):
     events: EventState
 
 
-@kernel
+@leaf
 def judge(
     state: VerdictState,
     rows: Records,

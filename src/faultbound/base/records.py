@@ -19,6 +19,8 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
+from faultbound.base.arrays import aligned
+
 
 class UnsoundError(Exception):
     """The named array is not what its declaration says."""
@@ -56,7 +58,7 @@ def rebuilt(kind: Any, arrays: Mapping[str, NDArray[Any]], sizes: dict[str, int]
             if length != (sizes.setdefault(axis, length) if axis.isidentifier() else _length(axis, sizes)):
                 raise UnsoundError(name)
         bounds += [(name, array, note) for note in notes]
-        fields[field] = array.item() if is_scalar else np.require(array, requirements=["C", "A", "W"])
+        fields[field] = array.item() if is_scalar else aligned(array)
     for name, array, note in bounds:
         lowest, _, length = note.partition("<")
         if array.size and not int(lowest or 0) <= array.min() <= array.max() < _length(length, sizes):

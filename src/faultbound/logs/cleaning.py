@@ -32,7 +32,7 @@ def find_counters(signals: Sequence[Signal], history: History) -> tuple[list[Sig
     within = np.ones(len(history.values), dtype=np.bool_)
     within[[stretch.start for stretch in history.stretches]] = False
     for signal, column in zip(signals, history.values.T, strict=True):
-        column = np.where(_wild(column.copy()), np.nan, column) if _mostly_rises(column) else column[:0]
+        column = np.where(wild_cells(column.copy()), np.nan, column) if _mostly_rises(column) else column[:0]
         steps = np.diff(column)[within[1 : len(column)]]
         rises, falls = steps[steps > 0], -steps[steps < 0]
         if (
@@ -67,7 +67,7 @@ def clean(signals: Sequence[Signal], history: History, inputs: Collection[str]) 
         column = history.values[healthy, index]
         if missing := np.isnan(column).sum() * (signal.kind != "counter"):
             missing_counts.append(f"{signal.name} ({missing:,})")
-        if (wild := _wild(column)).any():
+        if (wild := wild_cells(column)).any():
             wild_counts.append(f"{signal.name} ({wild.sum():,}, such as {column[wild][0]:g})")
             history.values[healthy[wild], index] = column[wild] = np.nan
         may_freeze = signal.kind == "number" and signal.name not in inputs
@@ -77,7 +77,7 @@ def clean(signals: Sequence[Signal], history: History, inputs: Collection[str]) 
     return learned, notes
 
 
-def _wild(column: Floats) -> Flags:
+def wild_cells(column: Floats) -> Flags:
     ordered = np.sort(column[np.isfinite(column)])
     if len(ordered) < 20:
         return np.zeros(len(column), dtype=np.bool_)
@@ -100,8 +100,8 @@ def _with_frozen_limits(signal: Signal, column: Floats) -> Signal:
     allowed = _FROZEN_MARGIN + _FROZEN_FACTOR * _longest_run(values)
     sample, hiding = values[:_ROUNDING_ROWS], None
     spread = float(np.std(sample))
-    for step in coarser_steps(sample, 2 * spread, 1e-6 * spread) if spread else ():
-        if 2 * _longest_run(np.rint(sample / step)) <= allowed:
+    for step in coarser_steps(sample, 1.5 * spread, 1e-6 * spread) if spread else ():
+        if 1.5 * _longest_run(np.rint(sample / step)) <= allowed:
             break
         hiding = step
     return signal.model_copy(update={"frozen_after": allowed, "hiding_step": hiding})

@@ -10,7 +10,7 @@ from faultbound.base.arrays import Flags, Floats, Ints
 from faultbound.base.durations import spoken
 from faultbound.base.errors import listed
 from faultbound.logs.cells import stray_words
-from faultbound.logs.cleaning import _wild
+from faultbound.logs.cleaning import wild_cells
 from faultbound.logs.schema import Signal
 from faultbound.logs.stamps import seconds_of
 from faultbound.logs.table import Table, line_list
@@ -93,7 +93,7 @@ def odd_cells(table: Table, signal: Signal, values: Floats, blank: Flags) -> Ite
         words = listed(cells.filter(pl.Series(stray)).alias("word").value_counts(sort=True)["word"], 4)
         yield from _at(table, np.flatnonzero(stray), f"{{}} text cell(s) taken as missing: {words}", name)
     yield from _at(table, np.flatnonzero(np.isnan(values) & ~stray & ~blank), "{} missing value(s)", name)
-    wild = np.flatnonzero(_wild(values) | np.isinf(values))
+    wild = np.flatnonzero(wild_cells(values) | np.isinf(values))
     example = values[wild[0]] if len(wild) else 0
     yield from _at(table, wild, f"{{}} wild value(s), such as {example:g}, which a fit leaves out", name)
     known = np.flatnonzero(np.isfinite(values))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Records
-from faultbound.base.compiling import bind, kernel, leaf
+from faultbound.base.compiling import bind, leaf
 from faultbound.logs.rounding import ROUNDED_STREAK, on_grid
 from faultbound.logs.schema import Schema
 from faultbound.logs.stamps import seconds_of
@@ -24,7 +24,7 @@ LARGEST_READING = 1e30
 REPEATED, LATE, STOPPED, UNDATED = -1, -2, -3, -4
 # The time of a row in a log without times. NaN is a time that is missing.
 NO_CLOCK = -np.inf
-_BLOCK_CELLS = 200_000
+_BLOCK_CELLS = 20_000
 
 ROW = np.dtype(
     [
@@ -39,24 +39,22 @@ ROW = np.dtype(
     align=True,
 )
 _CLOCK = np.dtype([("period", "f8"), ("time", "f8"), ("running", "?"), ("restart", "?")], align=True)
-_COLUMN = np.dtype(
-    [
-        ("counter", "?"),
-        ("frozen_after", "f8"),
-        ("hiding_step", "f8"),
-        ("rounded", "f8"),  # how many changes in a row have landed on that step
-        ("cell", "f8"),  # in the last row
-        ("value", "f8"),  # the last that was not missing
-        ("repeats", "f8"),
-        ("age", "f8"),  # rows since that value
-    ],
-    align=True,
-)
+# The rows of `StepState.columns`, each with an entry for each column of the log.
+(
+    _IS_COUNTER,
+    _FROZEN_AFTER,
+    _HIDING_STEP,
+    _ROUNDED,  # how many changes in a row have landed on that step
+    _CELL,  # in the last row
+    _VALUE,  # the last that was not missing
+    _REPEATS,
+    _TOTAL,  # a counter's reading in the last step
+) = range(8)
 
 
 class StepState(NamedTuple):
     clock: Records
-    columns: Records
+    columns: Floats
 
 
 class Stepper:
@@ -74,19 +72,19 @@ class Stepper:
         self.steps = np.empty((capacity + SHORT_GAP, len(schema.signals)))
         columns = [
             (
-                column.kind == "counter",
-                column.frozen_after or np.inf,
-                column.hiding_step or 0,
+                c.kind == "counter",
+                c.frozen_after or np.inf,
+                c.hiding_step or 0,
                 ROUNDED_STREAK,
                 np.nan,
                 np.nan,
                 0,
-                0,
+                np.nan,
             )
-            for column in schema.columns
+            for c in schema.columns
         ]
         clock = [(schema.period or np.nan, NO_CLOCK, True, True)]
-        self.state = StepState(np.array(clock, _CLOCK), np.array(columns, _COLUMN))
+        self.state = StepState(np.array(clock, _CLOCK), np.array(columns, np.float64).T.copy())
         self.advance = bind(_advance, *self.state, self.cells, self.rows, self.steps, counts=2)
 
     def load(self, table: Table) -> Iterator[tuple[slice | Ints, int]]:
@@ -119,45 +117,49 @@ def block_rows(schema: Schema) -> int:
 
 
 @leaf
-def _is_twin(columns: Records, cells: Floats, i: int) -> bool:
-    for j in range(len(columns)):
-        if cells[i, j] != columns[j].cell and not (np.isnan(cells[i, j]) and np.isnan(columns[j].cell)):
+def _is_twin(columns: Floats, cells: Floats, i: int) -> bool:
+    for j in range(cells.shape[1]):
+        if cells[i, j] != columns[_CELL, j] and not (np.isnan(cells[i, j]) and np.isnan(columns[_CELL, j])):
             return False
     return True
 
 
 @leaf
-def _take(columns: Records, cells: Floats, rows: Records, i: int, steps: Floats, step: int, gap: int) -> None:
-    """Copy a row into its step. Counters become increases, and runs of equal values are counted."""
-    missing, frozen, overdue = 0, -1, 1.0
-    for j in range(steps.shape[1]):
-        column, value = columns[j], cells[i, j]
-        column.age += 1 + gap
-        if np.isnan(value):
-            missing += 1
-        else:
-            value = min(max(value, -LARGEST_READING), LARGEST_READING)
-            before, age = column.value, column.age
-            column.repeats = column.repeats + 1 if value == before else 0
-            column.value, column.age = value, 0
-            if column.hiding_step and column.repeats == 0:
-                column.rounded = column.rounded + 1 if on_grid(value, column.hiding_step) else 0
-            hidden = column.hiding_step > 0 and column.rounded >= ROUNDED_STREAK
-            if column.repeats > overdue * column.frozen_after and not hidden:
-                frozen, overdue = j, column.repeats / column.frozen_after
-            if column.counter:  # a fall is a reset or a rollover, and an increase over lost rows is no one's
-                value = value - before if value >= before and age == 1 else np.nan
-        steps[step, j] = value
-    row = rows[i]
-    row.step, row.missing, row.frozen, row.overdue = step, missing, frozen, overdue
+def _take(columns: Floats, cells: Floats, rows: Records, i: int, step: Floats, special: bool) -> None:
+    """Copy a row into its step, and count runs of equal values. `special` if any column is a counter or may hide."""
+    missing, overdue, row = 0, 0, rows[i]
+    last, repeats, allowed = columns[_VALUE], columns[_REPEATS], columns[_FROZEN_AFTER]
+    for j in range(len(step)):
+        cell = cells[i, j]
+        step[j] = LARGEST_READING if cell > LARGEST_READING else -LARGEST_READING if cell < -LARGEST_READING else cell
+    for j in range(len(step)):
+        value, before, count = step[j], last[j], repeats[j]
+        absent = np.isnan(value)
+        repeats[j] = count = count if absent else count + 1 if value == before else 0.0
+        last[j] = before if absent else value
+        missing += absent
+        overdue += count > allowed[j]
+    row.missing, row.frozen, row.overdue = missing, -1, 1.0
+    for j in range(len(step) if special or overdue else 0):
+        value, hiding = step[j], columns[_HIDING_STEP, j]
+        if not np.isnan(value):
+            if hiding and repeats[j] == 0:
+                columns[_ROUNDED, j] = columns[_ROUNDED, j] + 1 if on_grid(value, hiding) else 0
+            if repeats[j] > row.overdue * allowed[j] and not (hiding and columns[_ROUNDED, j] >= ROUNDED_STREAK):
+                row.frozen, row.overdue = j, repeats[j] / allowed[j]
+        if columns[_IS_COUNTER, j]:  # a fall is a reset or a rollover
+            step[j] = value - columns[_TOTAL, j] if value >= columns[_TOTAL, j] else np.nan
+            columns[_TOTAL, j] = value
 
 
-@kernel
+@leaf
 def _advance(
-    clocks: Records, columns: Records, cells: Floats, rows: Records, steps: Floats, first: int, count: int
+    clocks: Records, columns: Floats, cells: Floats, rows: Records, steps: Floats, first: int, count: int
 ) -> tuple[int, int, bool]:
     clock = clocks[0]
-    filled, restarted = 0, False
+    filled, restarted, special = 0, False, False
+    for j in range(steps.shape[1]):
+        special |= columns[_IS_COUNTER, j] + columns[_HIDING_STEP, j] > 0
     for i in range(first, count):
         row = rows[i]
         row.restart = False
@@ -180,19 +182,19 @@ def _advance(
             skipped = 0 if row.restart else int(gap)
             if filled > 0 and (row.restart or filled + skipped >= len(steps)):
                 return i, filled, restarted
-            if row.restart:
-                restarted = True
-                for j in range(len(columns)):
-                    columns[j].value = np.nan
+            restarted |= row.restart
+            for j in range(steps.shape[1] if row.restart or skipped else 0):
+                columns[_TOTAL, j] = np.nan  # an increase over lost rows is no one row's
+                columns[_VALUE, j] = np.nan if row.restart else columns[_VALUE, j]
             for _ in range(skipped):
                 for j in range(steps.shape[1]):
                     steps[filled, j] = np.nan
                 filled += 1
-            _take(columns, cells, rows, i, steps, filled, skipped)
-            filled += 1
+            _take(columns, cells, rows, i, steps[filled], special)
+            row.step, filled = filled, filled + 1
         else:
             row.step = STOPPED
         clock.time, clock.running, clock.restart = row.time, running, not running
-        for j in range(len(columns)):
-            columns[j].cell = cells[i, j]
+        for j in range(cells.shape[1]):
+            columns[_CELL, j] = cells[i, j]
     return count, filled, restarted

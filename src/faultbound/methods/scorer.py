@@ -11,7 +11,7 @@ from faultbound.base.records import arrays_in
 from faultbound.logs.history import History
 from faultbound.methods.method import JUDGED, MARK, Method, Scores
 
-_BLOCK_STEPS = 1024
+_BLOCK_STEPS = 512
 
 
 class Scorer:

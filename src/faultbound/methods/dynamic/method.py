@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from faultbound.base.arrays import Flags, Floats, Singles
+from faultbound.base.arrays import Flags, Floats, Singles, aligned
 from faultbound.base.errors import listed
 from faultbound.logs.history import History
 from faultbound.methods.dynamic.drift import SHORT_HISTORY, Drift, find_drift, thinned
@@ -39,6 +39,8 @@ _PIECES = 20
 _SPIKE_WIDTHS = 1.5
 # A signal is still when it moves less than this share of its scale.
 _STILL = 1e-2
+# Such a signal has no spectrum to compare with.
+_DEAF = 1e-12
 # The bands' power is recorded once they have had this many rows to forget their start.
 _SETTLING_ROWS = 100
 # No channel's held-out score passes this more often than `far`, so one with wild tails cannot deafen the rest.
@@ -46,8 +48,8 @@ _TAIL_SCORE = 2.5
 # The slow channels give few independent scores, so they are gauged with a margin: their spread is widened by this
 # factor, and is at least so much. The spectrum's zero is at least this, plus a term for a short history.
 _SLOW_MARGIN = 1.2
-_LEAST_SPREADS = np.array([0.01, 0.01, 0.2, 1.4])
-_LEAST_SPECTRUM_ZERO, _SPECTRUM_ROWS = -0.3, 200
+_LEAST_SPREADS = np.array([0.01, 0.01, 0.15, 1.4])
+_LEAST_SPECTRUM_ZERO, _SPECTRUM_ROWS = -0.35, 200
 
 
 class Dynamic(Method[Dynamics]):
@@ -105,10 +107,11 @@ class Dynamic(Method[Dynamics]):
             precisions[g, :, :size, :size] = inverses = np.linalg.inv(fit.covariances)
             sharpness = np.maximum(np.diag(inverses[0]) * fit.traits[TRAIT.fast_scale] ** 2, np.diag(inverses[1]))
             grids[g, :, :size] = grids_of(self.steps[g], sharpness / layout.scales[g, SCALE, :size] ** 2)
-        deaf = np.full((groups, self.bands, WIDTH), 1e-12, np.float32)
+        units = np.ones((groups, self.bands, WIDTH), np.float32)
         gauges = np.array([np.zeros(len(CHANNELS)), np.ones(len(CHANNELS))])
-        model = Dynamics(layout, traits, regressions, covariances, precisions, grids, deaf, gauges)
-        return model._replace(references=np.where(moving, 1 / self._usual_power(model, part), deaf).astype(np.float32))
+        model = Dynamics(layout, *map(aligned, [traits, regressions, covariances, precisions, grids, units, gauges]))
+        references = np.where(moving, 1 / self._usual_power(model, part), _DEAF)
+        return model._replace(references=aligned(references.astype(np.float32)))
 
     def _usual_power(self, model: Dynamics, history: History) -> Floats:
         scorer = Scorer(self, model, np.inf)

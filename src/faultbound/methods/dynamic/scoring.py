@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import kernel, leaf
+from faultbound.base.arrays import Floats, Singles, aligned
+from faultbound.base.compiling import leaf
 from faultbound.methods.dynamic.jump import jump
 from faultbound.methods.dynamic.layout import gather, standardise
 from faultbound.methods.dynamic.parameters import (
@@ -53,7 +53,7 @@ def first_memory(model: Dynamics) -> Memory:
         between = np.sqrt(np.maximum(model.references[:, QUIET], 1e-6) / model.references[:, LOUD])
     powers[:, LOUD, POWER] = np.minimum(between, 1.0)
     totals = np.column_stack([np.zeros(groups), np.full(groups, model.gauges[0, SURPRISE])])
-    memory = Memory(rows, powers, model.precisions.copy(), rounding, totals)
+    memory = Memory(*map(aligned, [rows, powers, model.precisions, rounding, totals]))
     for g in range(groups):
         note_diagonals(memory, g)
     return memory
@@ -63,11 +63,16 @@ def workspace_for(model: Dynamics) -> Workspace:
     groups, bands, _ = model.references.shape
     work, peaks = np.zeros((len(WORK), WIDTH), np.float32), np.zeros((groups, bands, 2, WIDTH), np.float32)
     return Workspace(
-        imputer_for(WIDTH), work, np.zeros((WIDTH + 1, WIDTH)), tuning(bands), peaks, np.array([0, np.nan])
+        imputer_for(WIDTH),
+        aligned(work),
+        aligned(np.zeros((WIDTH + 1, WIDTH))),
+        tuning(bands),
+        peaks,
+        np.array([0, np.nan]),
     )
 
 
-@kernel
+@leaf
 def score_steps(
     model: Dynamics, memory: Memory, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
 ) -> None:
@@ -129,13 +134,16 @@ def _score_group(
     # The channels in the order in which their blame is trusted.
     channel = SHIFT if shifted > limit else JUMP if jumped > limit else SURPRISE if surprised > limit else SPECTRUM
     score, mark = max(surprised, shifted, jumped, ringing), scores.marks[i]
+    if score > limit and not mark.score > limit:  # the first group in alarm clears the others' old blame
+        for signal in range(steps.shape[1]):
+            scores.weights[i, signal] = 0.0
     if np.isnan(surprised + shifted + jumped + ringing):
         mark.score = np.nan
     elif score > mark.score:
         mark.score, mark.seen_by = score, channel
     _expect(model, memory, g, mode, channel, work, values)
     for j in range(size):
-        scores.expected[i, layout.members[g, j]], scores.weights[i, layout.members[g, j]] = values[j], 0.0
+        scores.expected[i, layout.members[g, j]] = values[j]
     if score > limit:
         _blame(model, memory, g, channel, work)
         most = largest(work[WORK.blame]) + 1e-30

@@ -29,9 +29,11 @@ _LARGEST_ERROR = np.float32(4.0)
 _MEAN_RATE = np.float32(0.02)
 # One blow rings loudly but not for long. With loudness cut to this many ceilings, only a lasting tone alarms.
 _LOUDEST = np.float32(1.5)
+# The bands are many and slow, so a back-test cannot vouch for them. Chance is allowed this many deviations.
+_CHANCE = 4.5
 # Margins on the references: for a signal that falls quiet, and for a drifting signal's long periods.
 _QUIET_MARGIN = 3.0
-_DRIFT_MARGIN, _DRIFT_PERIOD = 4.0, 40.0
+_DRIFT_MARGIN, _DRIFT_PERIOD = 4.0, 12.0
 # Noise under this share of a signal's variance follows its relations' curvature more than its sensor.
 _LEAST_NOISE = 3e-4
 
@@ -55,13 +57,13 @@ def tuning(bands: int) -> Singles:
 def usual_power(mean: Singles, highest: Singles, rows: int, sharpness: Singles, drifts: Flags) -> Floats:
     """(groups, bands, WIDTH) the highest power seen in so many rows, or what chance would reach in time.
 
-    That is three deviations of a gamma law above the mean, by Wilson and Hilferty's cube root. `sharpness` is the
+    That is some deviations of a gamma law above the mean, by Wilson and Hilferty's cube root. `sharpness` is the
     precision of each signal's error.
     """
     bands = mean.shape[1]
     ringing = np.where(np.arange(bands) < FIRST_RESONATOR, 2.0, _periods(bands))
     rate, highest = tuning(bands)[:, 2], highest.copy()
-    chance = (1 + np.sqrt(ringing * rate / (2 + ringing * rate) + ringing / rows)) ** 3
+    chance = (1 + _CHANCE / 3 * np.sqrt(ringing * rate / (2 + ringing * rate) + ringing / rows)) ** 3
     highest[:, LOUD] += _LEAST_NOISE * sharpness
     highest[:, QUIET] *= _QUIET_MARGIN * (1 + (_LEAST_NOISE * sharpness) ** 2)
     highest[:, _periods(bands) > _DRIFT_PERIOD] *= np.where(drifts, _DRIFT_MARGIN, 1.0)[:, None]
@@ -70,7 +72,10 @@ def usual_power(mean: Singles, highest: Singles, rows: int, sharpness: Singles, 
 
 @leaf
 def spectrum(tuned: Singles, references: Singles, bands: Singles, ceiling: float, work: Singles) -> float:
-    """The log of the largest ratio of power to reference. An error that is NaN is not heard."""
+    """The log of the largest ratio of power to reference. An error that is NaN is not heard.
+
+    A resonator's power is kept in units of its reference.
+    """
     errors, own, ratios, noise = work[WORK.error], work[WORK.own_error], work[WORK.ratios], bands[LOUD]
     top, least, zero = np.float32(np.exp(min(ceiling, 30.0))), np.float32(1e-6), np.float32(0.0)
     rate, quiet, loud_reference, quiet_reference = (
@@ -101,15 +106,18 @@ def spectrum(tuned: Singles, references: Singles, bands: Singles, ceiling: float
             # The tiny input keeps a silent resonator out of the slow, subnormal numbers.
             real = cosine * band[REAL, j] - sine * band[IMAGINARY, j] + errors[j] + least
             imaginary = sine * band[REAL, j] + cosine * band[IMAGINARY, j]
-            most = top / reference[j]
-            power = band[POWER, j] + rate * (
-                clipped(real * real + imaginary * imaginary, _LOUDEST * most) - band[POWER, j]
-            )
-            band[REAL, j], band[IMAGINARY, j], band[POWER, j] = real, imaginary, clipped(power, most)
-            ratios[j] = _larger(ratios[j], power * reference[j])
+            loudness = _smaller((real * real + imaginary * imaginary) * reference[j], _LOUDEST * top)
+            ratio = band[POWER, j] + rate * (loudness - band[POWER, j])
+            band[REAL, j], band[IMAGINARY, j], band[POWER, j] = real, imaginary, _smaller(ratio, top)
+            ratios[j] = _larger(ratios[j], ratio)
     return float(np.log(largest(ratios) + least))
 
 
 @leaf
 def _larger(one: np.float32, other: np.float32) -> np.float32:
     return one if one > other else other
+
+
+@leaf
+def _smaller(one: np.float32, other: np.float32) -> np.float32:
+    return one if one < other else other
