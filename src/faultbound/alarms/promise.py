@@ -91,8 +91,8 @@ class Promise(Strict):
             if target.events_per_row and period:
                 supported = f"one event in {spoken(period / self.promised)}"
             lines = [
-                f"Extrapolated: the limit aims at {asked}, but the history is too short or too slow to prove it. "
-                f"It can promise {supported} with {confidence}; a longer history would promise more."
+                f"Extrapolated: the limit aims at {asked}. With {confidence} this history can promise only "
+                f"{supported}; a longer one would promise more."
             ]
         if self.backtest:
             lines.append(

@@ -24,7 +24,7 @@ from faultbound.methods.dynamic.parameters import (
 )
 from faultbound.methods.dynamic.rounding import STEP, VALUE, allow_for_rounding, note_diagonals, track_rounding
 from faultbound.methods.dynamic.shift import shift
-from faultbound.methods.dynamic.spectrum import LOUD, POWER, QUIET, spectrum, tuning
+from faultbound.methods.dynamic.spectrum import FIRST_RESONATOR, IMAGINARY, LOUD, POWER, QUIET, REAL, spectrum, tuning
 from faultbound.methods.dynamic.surprise import surprise
 from faultbound.methods.dynamic.vectors import WORK, largest
 from faultbound.methods.imputing import Imputer, imputer_for
@@ -186,5 +186,6 @@ def _record(bands: Singles, peaks: Singles) -> None:
     for b in range(len(bands)):
         for j in range(WIDTH):
             power = bands[b, POWER, j]
-            peaks[b, 0, j] += power
+            # The smoothed power of a slow band takes long to rise, so its mean comes from the resonator itself.
+            peaks[b, 0, j] += power if b < FIRST_RESONATOR else bands[b, REAL, j] ** 2 + bands[b, IMAGINARY, j] ** 2
             peaks[b, 1, j] = power if power > peaks[b, 1, j] else peaks[b, 1, j]

@@ -1,0 +1,65 @@
+"""What plants really log is cleaned once, for every method, and reported."""
+
+import numpy as np
+import polars as pl
+import pytest
+from rigs import TAGS, live, process_log
+
+import faultbound as fb
+
+LOG = process_log(4500, 4200).drop("fault")
+ROW = pl.int_range(pl.len())
+ON = (ROW // 25).hash(1) % 2 == 0
+
+
+def put(column, where, value):
+    return pl.when(where).then(value).otherwise(column).alias(column)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "note"),
+    [
+        ([put("flow", ROW == 5, -9999)], {}, "wild values in 'flow (1, such as -9999)'"),
+        ([put("flow", (ROW < 3000) & (ROW % 20 == 0), -9999)], {}, "wild values in 'flow (150,"),
+        ([put("flow", ROW == 1500, 1e30)], {}, "wild values"),
+        ([put("heat", ROW % 3 == 0, None)], {}, "missing, in 'heat (1,000)'"),
+        ([pl.col("heat").cum_sum().mod(2e5).alias("total")], {}, "Counters"),
+        ([ROW.alias("record")], {}, "only number the rows: 'record'"),
+        ([pl.format("shift {}", ROW).alias("remark")], {}, "hold text: 'remark'"),
+        ([pl.col("flow") * 1e-9], {}, "Smallest"),
+        ([pl.col(TAGS) * (1 + ROW // 500 % 2 * (ROW < 4000))], {}, "2 operating modes"),
+        ([put(tag, ROW % 1000 < 100, 0.0) for tag in TAGS], {"running": "heat > 5"}, "300 rows logged while"),
+    ],
+    ids=["spike", "placeholders", "huge", "gaps", "counter", "numbering", "text", "tiny", "modes", "shutdowns"],
+)
+def test_it_neither_blinds_the_monitor_nor_cries_wolf(change, options, note):
+    log = LOG.with_columns(change)
+    detector = fb.fit(log.head(3000), **options)
+    result = detector.detect(log[3000:])
+    assert note in " ".join(detector.notes)
+    assert result.alarm[:1200].mean() < 0.025
+    assert np.mean(result.blame[1200:] == "flow") > 0.9
+    assert [verdict.status for verdict in live(detector, log[3000:])] == list(result.status)
+
+
+def test_a_status_column_keeps_its_codes_in_a_log_with_one_word():
+    pumped = LOG.with_columns(pump=pl.when(ON).then(pl.lit("ON")).otherwise(pl.lit("OFF")), fed=ON * pl.col("heat"))
+    detector = fb.fit(pumped.head(3000))
+    dry = pumped[3000:3200].with_columns(pump=pl.lit("on"), fed=0.0)
+    assert detector.detect(pumped[3000:4200]).alarm.mean() < 0.025
+    assert detector.detect(dry).alarm.mean() > 0.95
+
+
+def test_a_constant_that_moves_is_blamed():
+    detector = fb.fit(LOG.head(3000).with_columns(setpoint=50.0))
+    assert set(detector.detect(LOG[3000:3100].with_columns(setpoint=50.5)).blame) == {"setpoint"}
+
+
+def test_a_frozen_sensor_is_its_own_kind_of_event():
+    events = fb.fit(LOG.head(3000)).detect(LOG[3000:3300].with_columns(put("pressure", ROW >= 100, 5.0))).events
+    assert events.select("kind", "blame").row(-1) == ("frozen", "pressure")
+
+
+def test_too_short_a_history_is_refused_with_the_rows_needed():
+    with pytest.raises(fb.InputError, match=r"has 100 healthy rows.* at least 230"):
+        fb.fit(LOG.head(100))

@@ -1,0 +1,124 @@
+"""The default for healthy history, on each kind of fault and of plant data."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.signal import lfilter
+
+import faultbound as fb
+from faultbound.methods.imputing import impute, imputer_for
+
+HISTORY, ROWS = 3000, 5000
+ROW = np.arange(ROWS)
+FAULT = (ROW >= 3300) & (ROW < 4300)
+
+
+def process(seed=0, width=8, memory=0.9, rows=ROWS, driver=None):
+    """Two hidden drivers, seen through sensors of unit spread whose noise is 0.2."""
+    rng = np.random.default_rng(seed)
+    drivers = lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(rows, 2)), axis=0)
+    if driver is not None:
+        drivers[:, 0] = np.where(np.isnan(driver), drivers[:, 0], driver)
+    mixing = rng.normal(size=(2, width))
+    return drivers @ (mixing / np.linalg.norm(mixing, axis=0)) + 0.2 * rng.normal(size=(rows, width))
+
+
+def walk(seed, step):
+    return np.cumsum(np.random.default_rng(seed).normal(0, step, ROWS))
+
+
+def added(values, change, column=0):
+    values = values.copy()
+    values[:, column] += change
+    return values
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return fb.fit(process()[:HISTORY])
+
+
+@pytest.mark.parametrize(
+    ("change", "seen_from"),
+    [(1.2, 3330), (50.0, 3300), ((ROW - 3300) * 0.002, 3900), (np.random.default_rng(1).normal(0, 0.6, ROWS), 3400)],
+    ids=["small shift", "gross shift", "slow drift", "more noise"],
+)
+def test_a_fault_is_seen_blamed_and_clears(detector, change, seen_from):
+    result = detector.detect(added(process(), change * FAULT))
+    assert np.mean(result.blame[seen_from:4300] == "x0") > 0.9
+    assert result.alarm[4350:].mean() < 0.03
+
+
+def test_an_event_gives_expected_and_actual_values(detector):
+    events = detector.detect(added(process(), 5.0 * FAULT)).events.filter(pl.col("rows") > 100)
+    (event,) = events.to_dicts()
+    assert (event["start"], event["blame"], event["kind"]) == (3300, "x0", "process")
+    assert event["actual"] - event["expected"] == pytest.approx(5.0, abs=1.0)
+
+
+@pytest.mark.parametrize("period", [20, 50])
+def test_hunting_within_the_usual_range_is_seen(detector, period):
+    hunting = process(driver=np.where(ROW >= 3300, 1.4 * np.sin(2 * np.pi * ROW / period), np.nan))
+    result = detector.detect(hunting)
+    assert result.alarm[3700:].mean() > 0.8
+    assert result.events.sort("rows")["seen_by"][-1] == "spectrum"
+
+
+def test_a_bias_on_a_drifting_signal_stays_in_alarm_until_it_goes():
+    values = added(process(), walk(0, 0.03))
+    detector = fb.fit(values[:HISTORY])
+    assert any("drift" in note and "'x0'" in note for note in detector.notes)
+    assert detector.detect(values).alarm[HISTORY:].mean() < 0.015
+    result = detector.detect(added(values, 3.0 * FAULT))
+    assert np.mean(result.blame[FAULT] == "x0") > 0.9
+    assert result.alarm[4320:].mean() < 0.03
+
+
+def test_a_short_drifting_history_stays_quiet_and_owns_up():
+    rates = []
+    for seed in range(8):
+        values = added(added(process(seed), walk(seed, 0.08)), 0.004 * ROW, 1)
+        detector = fb.fit(values[:400])
+        rates.append(detector.detect(values[:1400]).alarm[400:].mean())
+        assert detector.promise.basis == "extrapolated"
+    assert np.median(rates) < 0.02
+
+
+def test_the_smallest_shift_that_is_reported_does_show(detector):
+    smallest = float(detector.notes[-1].split("x0 ")[1].split(",")[0])
+    assert detector.detect(added(process(), smallest * FAULT)).alarm[FAULT].mean() > 0.5
+    assert detector.detect(added(process(), smallest / 4 * FAULT)).alarm[FAULT].mean() < 0.2
+
+
+@pytest.mark.parametrize(("width", "rows"), [(1, 300), (200, 300), (150, 1500)])
+def test_one_set_of_defaults_serves_any_shape(width, rows):
+    values = process(width=width, memory=0.5, rows=rows + 1000)
+    detector = fb.fit(values[:rows])
+    assert detector.detect(values[rows:]).alarm.mean() < 0.03
+    assert np.mean(detector.detect(added(values[rows:], 5.0, -1)).blame == f"x{width - 1}") > 0.95
+
+
+def test_coarser_rounding_is_neither_a_fault_nor_a_frozen_sensor():
+    values = process(memory=0.98)
+    values[:, 1], values[:, 2] = 2 * values[:, 0], 0.02 * lfilter([0.05], [1, -0.95], values[:, 2])
+    detector = fb.fit(values[:HISTORY])
+    assert detector.detect(values[HISTORY:].round(2)).alarm.mean() < 0.02
+    assert detector.detect(added(values[HISTORY:], 0.2, 1).round(2)).alarm.mean() > 0.95
+
+
+def test_a_budget_of_events_is_kept():
+    values = process(rows=150_000, width=4)
+    log = pl.from_numpy(values).with_columns(time=60.0 * pl.int_range(len(values)))
+    detector = fb.fit(log.head(30_000), far="1/day", on_delay="2min")
+    assert detector.promise.basis == "back-test"
+    assert 0.2 < len(detector.detect(log[30_000:]).events) / (120_000 / 1440) < 1.2
+
+
+def test_imputing_gives_the_conditional_mean():
+    rng = np.random.default_rng(0)
+    covariance, row = np.cov(rng.normal(size=(6, 10))), rng.normal(size=6)
+    lost, kept = [1, 2, 5], [0, 3, 4]
+    expected = covariance[np.ix_(lost, kept)] @ np.linalg.solve(covariance[np.ix_(kept, kept)], row[kept])
+    row[lost] = np.nan
+    assert impute(imputer_for(6), np.linalg.inv(covariance), row) == 3
+    np.testing.assert_allclose(row[lost], expected)
