@@ -26,7 +26,7 @@ from faultbound.methods.dynamic.parameters import (
 )
 from faultbound.methods.dynamic.rounding import grids_of, unused_steps
 from faultbound.methods.dynamic.scoring import Workspace, first_memory, score_steps, workspace_for
-from faultbound.methods.dynamic.spectrum import band_count, usual_power
+from faultbound.methods.dynamic.spectrum import band_count, references_for
 from faultbound.methods.dynamic.training import fit_group
 from faultbound.methods.imputing import covariance_with_gaps, fill_history
 from faultbound.methods.method import Method
@@ -39,8 +39,6 @@ _PIECES = 20
 _SPIKE_WIDTHS = 1.5
 # A signal is still when it moves less than this share of its scale.
 _STILL = 1e-2
-# Such a signal has no spectrum to compare with.
-_DEAF = 1e-12
 # The bands' power is recorded once they have had this many rows to forget their start.
 _SETTLING_ROWS = 100
 # No channel's held-out score passes this more often than `far`, so one with wild tails cannot deafen the rest.
@@ -98,11 +96,11 @@ class Dynamic(Method[Dynamics]):
             np.tile(np.eye(WIDTH), (groups, 2, 1, 1)),
         )
         precisions, grids = covariances.astype(np.float32), np.zeros((groups, 2, WIDTH))
-        moving = np.zeros((groups, 1, WIDTH), np.bool_)
+        moving = np.zeros((groups, WIDTH), np.bool_)
         for g, (z, size) in enumerate(zip(self.rows, layout.sizes, strict=True)):
             pieces = [z[place[stretch.start] : place[stretch.start] + len(stretch)] for stretch in part.stretches]
-            moving[g, 0, :size] = np.ptp(np.concatenate(pieces), axis=0) > _STILL
-            fit = fit_group(pieces, self.drift[g], ~moving[g, 0, :size])
+            moving[g, :size] = np.ptp(np.concatenate(pieces), axis=0) > _STILL
+            fit = fit_group(pieces, self.drift[g], ~moving[g, :size])
             traits[g, :, :size], regressions[g, :, :size, :size], covariances[g, :, :size, :size] = fit
             precisions[g, :, :size, :size] = inverses = np.linalg.inv(fit.covariances)
             sharpness = np.maximum(np.diag(inverses[0]) * fit.traits[TRAIT.fast_scale] ** 2, np.diag(inverses[1]))
@@ -110,19 +108,17 @@ class Dynamic(Method[Dynamics]):
         units = np.ones((groups, self.bands, WIDTH), np.float32)
         gauges = np.array([np.zeros(len(CHANNELS)), np.ones(len(CHANNELS))])
         model = Dynamics(layout, *map(aligned, [traits, regressions, covariances, precisions, grids, units, gauges]))
-        references = np.where(moving, 1 / self._usual_power(model, part), _DEAF)
-        return model._replace(references=aligned(references.astype(np.float32)))
+        return model._replace(references=references_for(*self._powers(model, part), len(part), model, moving))
 
-    def _usual_power(self, model: Dynamics, history: History) -> Floats:
+    def _powers(self, model: Dynamics, history: History) -> tuple[Singles, Singles]:
+        """The mean and the highest power of each band."""
         scorer = Scorer(self, model, np.inf)
         space = Workspace(*scorer.workspace)
         space.recording[1] = min(_SETTLING_ROWS, max(map(len, history.stretches)) // 3)
         alone = tuple(replace(stretch, origin=stretch.start) for stretch in history.stretches)
         for _ in scorer.replay(replace(history, stretches=alone)):
             pass
-        sharpness = np.diagonal(model.precisions[:, 0], axis1=1, axis2=2)
-        mean, highest = space.peaks[:, :, 0] / np.float32(space.recording[0]), space.peaks[:, :, 1]
-        return usual_power(mean, highest, len(history), sharpness, model.traits[:, TRAIT.drifts] > 0)
+        return space.peaks[:, :, 0] / np.float32(space.recording[0]), space.peaks[:, :, 1]
 
     def adjusted(self, parameters: list[Dynamics], details: Floats, history: History) -> list[Dynamics]:
         judged = details[~np.isnan(details).any(axis=1)]

@@ -66,7 +66,7 @@ def workspace_for(model: Dynamics) -> Workspace:
         imputer_for(WIDTH),
         aligned(work),
         aligned(np.zeros((WIDTH + 1, WIDTH))),
-        tuning(bands),
+        tuning(bands, model.layout.sizes),
         peaks,
         np.array([0, np.nan]),
     )
@@ -125,7 +125,9 @@ def _score_group(
         for j in range(WIDTH):
             work[WORK.own_error, j] = np.nan
             work[WORK.error, j] = np.float32(np.nan) if alarm or step[j] else work[WORK.error, j]
-    ringing = gauged(SPECTRUM, spectrum(space.tuned, model.references[g], memory.bands[g], raw_at(top, SPECTRUM), work))
+    ringing = gauged(
+        SPECTRUM, spectrum(space.tuned[g], model.references[g], memory.bands[g], size, raw_at(top, SPECTRUM), work)
+    )
     memory.totals[g, AGE] += 1
     if memory.totals[g, AGE] > space.recording[1]:
         _record(memory.bands[g], space.peaks[g])
