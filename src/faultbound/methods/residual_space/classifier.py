@@ -1,7 +1,7 @@
 """The trained classifier, and the order in which a step meets its parts (Ritsma 2019, 9-6-2).
 
 1. Beyond the outer radius a step is out. Far from their samples, classifiers may say anything.
-2. A step that lacks a reading, or has a context that training never met, has no other test.
+2. A step with a context that training never met has no other test.
 3. The first stage accepts most healthy steps.
 4. Each member in turn may veto the rest.
 """

@@ -1,10 +1,10 @@
 """Place each step in residual space (Ritsma 2019, 9-2), in coordinates that make the healthy set easy to learn.
 
-    z = L⁻¹ (y − ŷ),    L Lᵀ = R + Σⱼ (d₊ⱼ d₊ⱼᵀ + d₋ⱼ d₋ⱼᵀ) / 2,    cⱼ = ‖L⁻¹ (d₊ⱼ − d₋ⱼ)‖ / 2
+    z = L⁻¹ (y − ŷ),    L Lᵀ = R + Σⱼ (sⱼ sⱼᵀ + bⱼ bⱼᵀ),    cⱼ = ‖L⁻¹ sⱼ‖
 
-d±ⱼ is the change in the prediction ŷ as uncertainty j moves up or down by its spread. So the residual z has the same
-size everywhere, and the state and input matter only through the shape of its cloud. The context c describes that:
-each parameter's share of the spread, and lastly the share that comes from the equations' curvature.
+sⱼ and bⱼ are the slope and the bend of the prediction ŷ across uncertainty j, from a secant. So the residual z has the
+same size everywhere, and the state and input matter only through the shape of its cloud. The context c describes that:
+each parameter's share of the spread, and lastly the share that comes from the bends.
 """
 
 from typing import NamedTuple
@@ -23,6 +23,8 @@ from faultbound.plant.secants import counts
 NOISE_REACH = 3.0
 # A tolerance counts as this many deviations. The healthy set is then about as wide in every direction.
 _PARAMETER_REACH = 2.5
+# A parameter's bend counts this many times over: at a corner they all move at once, and their bends multiply.
+_CORNER_BEND = 6.0
 # A state counts as in range while its estimate is within this many deviations of it.
 _RANGE_ALLOWANCE = 4.0
 # Keeps the factorisation sound where tolerances dwarf the noise.
@@ -92,7 +94,7 @@ def locate(locator: Locator, memory: Memory, steps: Floats, first: int, stop: in
         memory.complete_rows[0] = memory.complete_rows[0] + 1 if complete else 0
         if flags[at, STATUS] != JUDGED:
             continue
-        flags[at, COMPLETE] = memory.complete_rows[0] > simulator.warm_up
+        flags[at, COMPLETE] = memory.complete_rows[0] > min(simulator.warm_up, n)
         flags[at, ENDS_INSIDE] = _within_ranges(simulator, belief)
         for j in range(u):
             locator.row[0, j] = steps[i, j]
@@ -137,13 +139,14 @@ def _factorise(locator: Locator, steps: Floats, i: int, variances: Floats) -> bo
     n, p, u, m = counts(locator.simulator.observer.linear)
     cloud, root = locator.cloud, locator.root
     for j in range(cloud.shape[1] // 2):
-        scale = 0.5 / (_PARAMETER_REACH if n <= j < n + p else NOISE_REACH)
+        reach, bend = (_PARAMETER_REACH, _CORNER_BEND) if n <= j < n + p else (NOISE_REACH, 1.0)
+        scale = 0.5 / reach
         for k in range(m):
             above, below = cloud[k, 1 + 2 * j] - cloud[k, 0], cloud[k, 2 + 2 * j] - cloud[k, 0]
             # Where one side fails, as beyond the edge of a square root, the other gives the slope.
             above = above if is_finite(above) else -below if is_finite(below) else 0.0
             below = below if is_finite(below) else -above
-            cloud[k, 1 + 2 * j], cloud[k, 2 + 2 * j] = scale * (above - below), scale * (above + below)
+            cloud[k, 1 + 2 * j], cloud[k, 2 + 2 * j] = scale * (above - below), bend * scale * (above + below)
     total = 0.0
     for k in range(m):
         for other in range(k + 1):

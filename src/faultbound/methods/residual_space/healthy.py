@@ -1,6 +1,7 @@
 """Draw healthy points of residual space as they are needed: the set ℳ_H of Ritsma 2019, 9-2."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,18 @@ _QUIET_SHARE = 0.1
 # A third of the operating points is kept for checking the limit. Of each part, one in so many is measured for it.
 _CHECKING_SHARE = 1 / 3
 _MEASURED_ONE_IN = 15
+# Operating points are sharp when the bends' share of their spread is over this, unless that makes too many so.
+_MILD_CURVATURE = 0.25
+_MOST_SHARP_SHARE = 0.6
+_SHARP_SAMPLES = 1000
+
+
+class Sharp(NamedTuple):
+    """Where the equations bend sharply, clouds have long tails that would widen the set everywhere. The classifier
+    is not trained there, and a ball bounds the residual instead."""
+
+    curvature: float  # above which a step is sharp
+    radius: float
 
 
 def draw_noise(plant: Definition, model_error: Floats, stretch: float, rng: np.random.Generator) -> Floats:
@@ -101,6 +114,11 @@ class Healthy:
         which = np.argsort(np.sum((self.points.contexts - np.median(self.points.contexts, axis=0)) ** 2, axis=1))[:1]
         return np.asarray(self.clouds(which, self._thetas(1, size), size)[0])
 
+    def longest(self, which: Ints) -> float:
+        """‖z‖ of any of many samples at these operating points."""
+        clouds = (self.clouds(point, self._thetas(1, _SHARP_SAMPLES), _SHARP_SAMPLES) for point in which[:, None])
+        return max((float(self.lengths(cloud).max()) for cloud in clouds), default=0.0)
+
     def contexts(self) -> Floats:
         """Of every operating point, projected."""
         return (self.points.contexts - self.projection.centre) @ self.projection.context_axes.T
@@ -120,12 +138,17 @@ def healthy_plant(
     stretch: float,
     options: ResidualSpaceOptions,
     rng: np.random.Generator,
-) -> Healthy:
+) -> tuple[Healthy, Sharp]:
     """Half of the draws follow the survey, and half are spread evenly over the contexts."""
-    points = survey(plant, locator, options.operating_points, rng)
-    split = round((1 - _CHECKING_SHARE) * options.operating_points)
+    surveyed = survey(plant, locator, options.operating_points, rng)
+    curvatures = surveyed.contexts[:, -1]
+    most_curvature = max(_MILD_CURVATURE, float(np.quantile(curvatures, 1 - _MOST_SHARP_SHARE)))
+    points = Points(*(part[curvatures <= most_curvature] for part in surveyed))
+    split = round((1 - _CHECKING_SHARE) * len(points.rows))
     fitting, checking = (spread_out(part, len(part) // _MEASURED_ONE_IN) for part in np.split(points.contexts, [split]))
     usual = np.r_[:split, np.repeat(fitting, _MEASURED_ONE_IN)]
     projection = fit_projection(points.contexts[usual], points.effects[usual], options.components)
     noise = draw_noise(plant, model_error, stretch, rng)
-    return Healthy(locator.simulator, points, usual, fitting, split + checking, noise, projection, rng)
+    healthy = Healthy(locator.simulator, points, usual, fitting, split + checking, noise, projection, rng)
+    longest = replace(healthy, points=surveyed).longest(np.flatnonzero(curvatures > most_curvature))
+    return healthy, Sharp(most_curvature, longest)

@@ -23,10 +23,11 @@ from faultbound.methods.residual_space.coordinates import (
     locator_of,
     places_for,
 )
-from faultbound.methods.residual_space.healthy import healthy_plant
+from faultbound.methods.residual_space.healthy import Sharp, healthy_plant
 from faultbound.methods.residual_space.logged import logged_places, model_error
 from faultbound.methods.residual_space.options import ResidualSpaceOptions
 from faultbound.methods.residual_space.projection import project, projected
+from faultbound.methods.residual_space.survey import reads_every_state
 from faultbound.methods.residual_space.training import Training
 from faultbound.sets.radial import LANES
 
@@ -35,12 +36,21 @@ _CHUNK = 64
 # Lower rates are too rare to sample, so they are reached by training on wider noise at this rate.
 _LEAST_SAMPLED_RATE = 0.01
 _EXAMPLE_SAMPLES = 500
+# The most at which benchmarks/residual_dimensions.py still catches its fault.
+_MOST_USEFUL_DIMENSIONS = 21
+# The user is told when sharp steps need a radius this many times the usual one.
+_BLUNT_FROM = 1.5
+# A wild logged residual is cut to this, whose square single precision can hold.
+_FARTHEST = 1e6
+# An observer that has yet to find the unmeasured states gives wild clouds, which would widen the set for all steps.
+_SEARCHING_ROWS = 30
 # Training takes time and memory in proportion to the outputs times the parameters, and gains nothing beyond this.
 MOST_DIMENSIONS = 100
 
 
 class Trained(NamedTuple):
     classifier: Classifier
+    sharp: Sharp
     model_error: Annotated[Floats, "outputs"]  # a deviation that the logs add to each sensor's noise
     example: Annotated[Floats, "samples dimensions"]  # healthy points at one operating point, for a picture
 
@@ -73,9 +83,11 @@ def _score(
                 gap = 0.0 if np.isnan(steps[i, u + k]) else steps[i, u + k] - places.expected[at, k]
                 scores.weights[i, u + k] = min(gap**2 / places.variances[at, k], 1e300)
                 squared += places.residuals[at, k] ** 2
-            mark.score = min(np.sqrt(squared) / classifier.radius, 1e300)
+            usual = places.flags[at, COMPLETE] and places.contexts[at, -1] <= trained.sharp.curvature
+            radius = classifier.radius if usual else max(classifier.radius, trained.sharp.radius)
+            mark.score = min(np.sqrt(squared) / radius, 1e300)
             inside = mark.score <= 1
-            if inside and places.flags[at, COMPLETE]:
+            if inside and usual:
                 project(classifier.projection, places.contexts[at], places.residuals[at], space.point)
                 inside = passes(classifier, space.point, space.scratch)
             if not inside:
@@ -94,6 +106,10 @@ class ResidualSpace(PlantMethod[Trained]):
     Options = ResidualSpaceOptions
     score = _score
 
+    @property
+    def warm_up(self) -> int:
+        return self.plant.warm_up + (0 if reads_every_state(self.plant) else _SEARCHING_ROWS)
+
     def tuned(self, history: History) -> Self:
         """All that the simulation alone can teach. The folds share it, and the size of the equations' error."""
         from scipy.special import ndtri
@@ -107,7 +123,7 @@ class ResidualSpace(PlantMethod[Trained]):
         # A convex set that misses a share Φ(−a) of normal noise misses at most Φ(−ta) of noise t times narrower.
         stretch = float(ndtri(setting.far) / ndtri(far)) if setting.far < far else 1.0
         rng = np.random.default_rng(setting.seed)
-        healthy = healthy_plant(plant, self._locator(self.error), self.error, stretch, self.options, rng)
+        healthy, self.sharp = healthy_plant(plant, self._locator(self.error), self.error, stretch, self.options, rng)
         self.training = Training(healthy, self.options, far, setting.confidence)
         return self
 
@@ -116,9 +132,10 @@ class ResidualSpace(PlantMethod[Trained]):
         classifier = training.classifier
         if history.stretches:
             places, _ = logged_places(self.plant, self._locator(self.error), history)
-            near = np.clip(places.residuals, -1e6, 1e6)
-            classifier = training.mixed(projected(classifier.projection, places.contexts, near))
-        return Trained(classifier, self.error, training.healthy.example(_EXAMPLE_SAMPLES))
+            usual = places.contexts[:, -1] <= self.sharp.curvature
+            residuals = np.clip(places.residuals[usual], -_FARTHEST, _FARTHEST)
+            classifier = training.mixed(projected(classifier.projection, places.contexts[usual], residuals))
+        return Trained(classifier, self.sharp, self.error, training.healthy.example(_EXAMPLE_SAMPLES))
 
     def own_limit(self, parameters: Trained) -> float:
         return 1.0
@@ -136,6 +153,13 @@ class ResidualSpace(PlantMethod[Trained]):
             share = classifier.first_stage.accepts(training.held_out).mean()
             parts.append(f"The first stage has {vectors:,}, and accepts {share:.0%} of simulated healthy steps.")
         lines.append(" ".join(parts))
+        if len(self.plant.outputs) + len(self.plant.parameters) + 1 > _MOST_USEFUL_DIMENSIONS:
+            lines.append("With this many outputs and parameters the method sees only large faults. Try method 'auto'.")
+        if (wider := parameters.sharp.radius / classifier.radius) > _BLUNT_FROM:
+            lines.append(
+                f"Where the equations bend sharply, or a reading is missing, only a bound {wider:.1f} times the "
+                "usual outer one applies. Method 'auto' sees smaller faults there."
+            )
         for (name, output), error in zip(self.plant.outputs.items(), parameters.model_error, strict=True):
             if error > 0:
                 lines.append(

@@ -14,6 +14,7 @@ from faultbound.base.progress import track
 from faultbound.base.records import arrays_in
 from faultbound.methods.method import JUDGED
 from faultbound.methods.residual_space.coordinates import STATUS, Locator, first_memory, locate, places_for
+from faultbound.plant.compiled import compile_plant
 from faultbound.plant.definition import Definition
 from faultbound.plant.noise import draw
 from faultbound.plant.simulation import run_equations
@@ -37,9 +38,13 @@ class Points(NamedTuple):
     effects: Floats  # (points, m, p) on z, of one deviation of each parameter
 
 
+def reads_every_state(plant: Definition) -> bool:
+    return bool(compile_plant(plant).quantities["twin"][: len(plant.states)].min() >= 0)
+
+
 def survey(plant: Definition, locator: Locator, count: int, rng: np.random.Generator) -> Points:
     n, p, m = len(plant.states), len(plant.parameters), len(plant.outputs)
-    memory, places = first_memory(plant), places_for(plant, _SETTLING_ROWS + n + 1)
+    memory, places = first_memory(plant), places_for(plant, _SETTLING_ROWS + locator.simulator.warm_up)
     arrays, runs, found = list(arrays_in(memory).values()), _Runs(plant, locator, rng), []
     for _ in track(range(count), "Surveying the ranges"):
         for _ in range(_TRIES_FOR_EACH):
@@ -70,7 +75,7 @@ class _Runs:
         self.equations, self.rng, self.shortest = locator.simulator.equations, rng, locator.simulator.warm_up + 1
         self.disturbances = draw([state.disturbance for state in plant.states.values()], 2 * _LONGEST_RUN, rng)
         self.noise = draw([output.noise for output in plant.outputs.values()], 2 * _LONGEST_RUN, rng)
-        self.all_read = self.equations.quantities["twin"][: len(plant.states)].min() >= 0
+        self.all_read = reads_every_state(plant)
 
     def next(self) -> Floats:
         rng, at, spans = self.rng, self.equations.at, self.equations.quantities[: self.equations.at.disturbances]
