@@ -130,6 +130,7 @@ def test_the_fit_says_when_the_rate_costs_detection():
     data["state"][:2500] = 0
     assert "The rate costs detection" in fb.fit(data, label="state").info()
     assert "The rate costs detection" not in fb.fit(log(10), label="state").info()
+    assert "found hardly any" in fb.fit(log(-3) | {"state": np.arange(6000) % 500 >= 490}, label="state").info()
 
 
 @pytest.mark.parametrize(("good", "healthy"), [("No", None), (None, "")])

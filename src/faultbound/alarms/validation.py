@@ -12,6 +12,8 @@ from faultbound.methods.tradeoff import Tradeoff
 _CURVE_POINTS = 60
 # The user is told when a higher rate would gain this much F1.
 _WORTH_TELLING = 0.1
+# And when it found less than this share of the faulty rows.
+_HARDLY_ANY = 0.1
 
 
 class CurvePoint(NamedTuple):
@@ -49,6 +51,10 @@ class Validation(Strict):
             lines.append(
                 f"The rate costs detection: F1 would be {f1(best):.3f} at {percent(best.false_alarm_rate)} false "
                 "alarms. Check that rows labelled healthy are so, above all beside the faults, or raise far."
+            )
+        elif (faulty.recall or 0) < _HARDLY_ANY:
+            lines.append(
+                "It found hardly any of the held-out faults. Try another method, or add signals that show them."
             )
         return lines
 

@@ -37,7 +37,7 @@ class Signatures(NamedTuple):
     usual_blame: Annotated[Floats, "classes signals"]
 
     def is_sound(self) -> bool:
-        return bool(self.families * self.usual_blame.shape[1] <= len(self.centre))
+        return len(self.envelopes) >= 2 and bool(self.families * self.usual_blame.shape[1] <= len(self.centre))
 
 
 def signatures_of(features: Singles, labels: Ints, families: int, signals: int) -> Signatures:

@@ -43,7 +43,7 @@ class Stack(NamedTuple):
     curves: Annotated[Floats, "sizes 2 5"]
 
     def is_sound(self) -> bool:
-        return len(self.searched) in (0, len(CANDIDATES))
+        return len(self.layers.intercepts) >= 2 and len(self.searched) in (0, len(CANDIDATES))
 
 
 class Space(NamedTuple):
