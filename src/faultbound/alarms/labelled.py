@@ -27,6 +27,8 @@ _SPELL = 20
 _TAIL = 0.1
 # The share of the faulty rows that may be given up to keep the promise on rows whose labels are in doubt.
 _BEARABLE_MISSES = 0.05
+# And the share that may be given up for a margin, where the history is too short to prove the rate.
+_CHEAP_MISSES = 0.005
 
 
 def calibrate_labelled(
@@ -44,6 +46,7 @@ def calibrate_labelled(
         lowest = lowest_limit(scores, judged, folds, target, delays)
         clear = lowest_limit(scores, judged_among(clear_of_faults(history), scores), folds, target, delays)
         lowest = _forgiving_edges(lowest, clear, scores[judged], scores[faulty], target)
+        lowest = _with_margin(lowest, scores[judged], scores[faulty], target)
         # A faulty row that could not be judged is missed at any limit.
         filled = np.where(np.isnan(scores), scores[judged].min(), scores)
         errors = tradeoff(filled[judged | faulty], faulty[judged | faulty])
@@ -100,6 +103,15 @@ def _forgiving_edges(strict: Limit, clear: Limit, healthy: Floats, faulty: Float
         return strict
     rows = _independent_rows(healthy, target.far)
     return Limit(value, upper_bound(float(np.mean(healthy > value)), rows, target.confidence), True)
+
+
+def _with_margin(limit: Limit, healthy: Floats, faulty: Floats, target: Target) -> Limit:
+    """An unproven limit goes on towards the one that healthy history would get, for as long as that costs little."""
+    found = faulty[faulty > limit.value]
+    if not limit.extrapolated or target.events_per_row or not len(found):
+        return limit
+    cautious = share_limit(healthy, target.far, target.confidence, _independent_rows(healthy, target.far)).value
+    return limit._replace(value=max(limit.value, min(cautious, float(np.quantile(found, _CHEAP_MISSES)))))
 
 
 def labelled_promise(healthy: Floats, limit: Limit, target: Target, delays: Delays) -> Promise:
