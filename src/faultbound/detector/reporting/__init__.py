@@ -1,0 +1,1 @@
+"""What goes into each report and plot. `faultbound.report` draws it."""

@@ -1,0 +1,61 @@
+"""The pictures and tables of a detector's errors, for a fit, an evaluation and a comparison alike."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from faultbound.alarms.confusion import Confusion, Figures
+from faultbound.alarms.promise import Rate
+from faultbound.alarms.validation import CurvePoint
+from faultbound.detector.model import Model
+from faultbound.report.blocks import Block, Grid, Picture
+from faultbound.report.charts import errors as charts
+
+
+def ends(rate: Rate) -> tuple[float, float, float]:
+    return rate.value, rate.low, rate.high
+
+
+def confusion_picture(confusion: Confusion) -> Picture:
+    draw = partial(charts.draw_confusion, classes=confusion.classes, counts=np.array(confusion.counts))
+    caption = "Counts of rows, shaded by their share of each labelled class. The diagonal is right."
+    return Picture("Confusion matrix", caption, draw, min(1.6 + 0.42 * len(confusion.classes), 7.0))
+
+
+def classes_grid(classes: Sequence[Figures]) -> Grid:
+    columns = {"Class": [each.name for each in classes], "Rows": [f"{each.rows:,}" for each in classes]}
+    for name in ("Precision", "Recall", "F1"):
+        figures = (getattr(each, name.lower()) for each in classes)
+        columns[name] = ["" if figure is None else f"{figure:.3f}" for figure in figures]
+    return Grid(dict(columns), list(columns)[1:])
+
+
+def tradeoff_picture(curve: Sequence[CurvePoint], confusion: Confusion, far: float) -> list[Picture]:
+    counts = np.array(confusion.detection.counts)
+    if not curve or not counts.any(axis=1).all():
+        return []
+    chosen = counts[0, 1] / counts[0].sum(), counts[1, 0] / counts[1].sum()
+    draw = partial(charts.draw_tradeoff, curve=np.array(curve)[:, 1:], chosen=chosen, far=far)
+    caption = "A lower limit moves along the curve to the right: fewer misses, at the price of more false alarms."
+    return [Picture("False alarms against misses", caption, draw, 3.0)]
+
+
+def rate_picture(name: str, rate: Rate, far: float) -> Picture:
+    draw = partial(charts.draw_false_alarms, methods=[charts.Measured(name, ends(rate))], far=far)
+    return Picture("False alarms, against the rate asked for", "The interval allows for neighbouring rows being alike.", draw, 1.2)
+
+
+def backtest_picture(model: Model) -> list[Picture]:
+    backtest = model.card.promise.backtest
+    return [rate_picture("back-test", backtest, model.card.job.far)] if backtest else []
+
+
+def validation_blocks(model: Model) -> list[Block]:
+    if not (validation := model.card.validation):
+        return []
+    return [
+        confusion_picture(validation.confusion),
+        classes_grid(validation.confusion.figures),
+        *tradeoff_picture(validation.curve, validation.confusion, model.card.job.far),
+    ]

@@ -1,0 +1,77 @@
+"""The report on how a detector did on logs whose truth is known."""
+
+import numpy as np
+
+from faultbound.alarms.promise import Rate, percent
+from faultbound.alarms.validation import curve_of
+from faultbound.detector.evaluation import Evaluation
+from faultbound.detector.reporting import errors
+from faultbound.detector.reporting.detection import findings_section, timeline_section
+from faultbound.detector.reporting.digest import digest_of
+from faultbound.detector.reporting.fitted import how_fitted
+from faultbound.detector.reporting.portraits import portraits
+from faultbound.detector.result import Result
+from faultbound.logs.labels import HEALTHY, Labels
+from faultbound.methods.tradeoff import tradeoff
+from faultbound.report.blocks import Block, Bullets, Facts, Page, Section, Tile, Tiles
+from faultbound.report.words import counted, share
+
+
+def evaluation_page(found: Evaluation, result: Result, labels: Labels | None) -> Page:
+    model, far = result.model, result.model.card.job.far
+    tables = [model.card.job.log.named(run.table) for run in result.runs]
+    classes = [labels.codes(table) if labels else np.full(table.frame.height, HEALTHY) for table in tables]
+    digest = digest_of(model, result.runs, [codes > HEALTHY for codes in classes])
+    wrong: list[Block] = []
+    if found.confusion:
+        truth = np.concatenate(classes)
+        faulty, judged = truth > HEALTHY, ~np.isnan(result.score)
+        counted_rows = faulty | (judged & (truth == HEALTHY))
+        # A faulty row that was not judged is missed at every limit.
+        scores = np.clip(np.nan_to_num(result.score, nan=-np.inf), -1e300, 1e300)[counted_rows]
+        curve = curve_of(tradeoff(scores, faulty[counted_rows]), found.healthy_rows, model.card.limit) if found.healthy_rows else ()
+        wrong += [errors.confusion_picture(found.confusion), errors.classes_grid(found.classes)]
+        wrong += errors.tradeoff_picture(curve, found.confusion, far)
+    if found.false_alarm_rate:
+        wrong.append(errors.rate_picture("these logs", found.false_alarm_rate, far))
+    return Page(
+        f"Evaluation on {digest.subject()}",
+        _headline(found),
+        [_tiles(found), Bullets(_sentences(found, far, labels))],
+        [
+            timeline_section(digest),
+            Section("Errors", wrong),
+            Section("All the figures", [Facts(list(found.facts().items()))]),
+            findings_section(digest, result.notes),
+            how_fitted(model),
+            Section("What the detector learned", portraits(model)),
+        ],
+    )
+
+
+def _headline(found: Evaluation) -> str:
+    parts = [f"found {found.incidents_found:,} of {counted(found.incidents, 'incident')}"] * bool(found.incidents)
+    parts += [f"{percent(found.false_alarm_rate.value)} false alarms"] if found.false_alarm_rate else []
+    return ", with ".join(parts).capitalize() or "Nothing could be measured"
+
+
+def _tiles(found: Evaluation) -> Tiles:
+    def rate_tile(name: str, rate: Rate | None) -> list[Tile]:
+        return [Tile(name, share(rate.value), f"95% interval: {share(rate.low)} to {share(rate.high)}")] if rate else []
+
+    tiles = [*rate_tile("False alarms", found.false_alarm_rate), *rate_tile("Missed", found.missed_rate)]
+    if found.f1 is not None:
+        tiles.append(Tile("F1", f"{found.f1:.3f}", "by rows"))
+    return Tiles([*tiles, Tile("False events", f"{found.false_events:,}", f"of {counted(found.events, 'event')}")])
+
+
+def _sentences(found: Evaluation, far: float, labels: Labels | None) -> list[str]:
+    lines = [f"The truth is in the column “{labels.column}”." if labels else "With no label, every row counts as healthy."]
+    if rate := found.false_alarm_rate:
+        verdict = "within that" if rate.value <= far else "over that, though it could be chance" if rate.low <= far else "clearly over that"
+        lines.append(f"The detector was fitted for {percent(far)} false alarms. The {percent(rate.value)} here is {verdict}.")
+    if delay := found.facts().get("Mean delay"):
+        lines.append(f"The first alarm came {delay} into an incident, on average.")
+    if found.unjudged_rows:
+        lines.append(f"{counted(found.unjudged_rows, 'row')} could not be judged. Any that were faulty count as missed.")
+    return lines
