@@ -7,13 +7,13 @@ import faultbound
 
 LAYERS = [
     "base",
+    "report",
     "expressions",
     "logs",
     "plant",
     "sets",
     "methods",
     "alarms",
-    "report",
     "detector",
     "live",
     "fleet",

@@ -28,6 +28,7 @@ Healthy = Annotated[
     list[str] | None,
     Option("--healthy", metavar="LABEL", help="A label that means healthy, if not false, 0, normal or ok."),
 ]
+Report = Annotated[Path | None, Option("--report", metavar="REPORT.html", help="Also write a page with pictures.")]
 Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same result.")]
 
 

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 from faultbound.base.errors import InputError
 from faultbound.base.writing import check_outputs, whole_file
-from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Resample, Seed, Sheet, Time, settings
-from faultbound.cli.terminal import show
+from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Report, Resample, Seed, Sheet, Time, settings
+from faultbound.report.pages import check_report
+from faultbound.cli.terminal import show, tell
 
 _METHOD = "A method to include; may be repeated, or a list with commas. By default, all that suit the data."
 _TEST = "A log to measure on. By default the later part of the logs is held out."
@@ -38,10 +39,12 @@ def compare(
     running: Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="CSV", help="Also write the table here.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON, with their intervals.")] = False,
+    report: Report = None,
     seed: Seed = 0,
 ) -> None:
     """Fit every method on part of your data, and measure them on the rest."""
     check_outputs([output], [*(logs or []), *(test or []), plant])
+    check_report(report, [output, *(logs or []), *(test or []), plant])
     from faultbound.detector.comparison import comparing
     from faultbound.logs.table import Reading
     from faultbound.logs.writing import write_csv
@@ -74,3 +77,5 @@ def compare(
     if output:
         with whole_file(output) as file:
             write_csv(comparison.frame(), file)
+    if report:
+        tell(f"Wrote {comparison.report(report)}.")

@@ -10,6 +10,7 @@ from faultbound.base.writing import whole_file
 from faultbound.cli.terminal import show, show_table, tell
 
 _CLOG = "p2*0.9@4000"
+_REPORT = "demo-report.html"
 
 
 def demo(
@@ -22,7 +23,9 @@ def demo(
 
     import numpy as np
 
+    from faultbound.base.compiling import cache_folder
     from faultbound.detector.fitting import fit
+    from faultbound.logs.table import Table
     from faultbound.logs.writing import write_csv
     from faultbound.plant.plant import Plant
 
@@ -30,11 +33,12 @@ def demo(
     pumps = {"u1": np.repeat(np.resize([3.2e-5, 2.7e-5, 3.6e-5], 20), 300), "u2": np.repeat([2e-5, 1.4e-5] * 4, 750)}
     log = plant.simulate(inputs=pumps, faults=_CLOG, initial={"h1": 0.36, "h2": 0.255, "h3": 0.15})
     detector = fit(plant=plant, far="1%")
-    result = detector.detect(log)
+    result = detector.detect(Table(log, "Three tanks, simulated", "time"))
     show("\n" + "\n".join(detector.promise.sentences(plant.dt)) + "\n")
     show_table(result.events)
     show(f"\n{detector.evaluate(log, label='fault')}")
-    if output is None:
+    if output is None:  # the cache is ours, so no file of the user's is replaced and none piles up
+        tell(f"\nOpen the report in a browser: {result.report(cache_folder() / _REPORT).resolve().as_uri()}")
         return
     try:
         output.mkdir(parents=True, exist_ok=True)
@@ -50,4 +54,4 @@ def demo(
         with whole_file(output / name) as file:
             write_csv(frame, file)
     detector.save(output / names[3])
-    tell(f"\nWrote {', '.join(names)} in {output}.")
+    tell(f"\nWrote {', '.join(names)} in {output}.", f"Open the report in a browser: {result.report(output / _REPORT)}")

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from faultbound.base.writing import check_outputs
-from faultbound.cli.arguments import DayFirst, Encoding, Logs, ModelFile, Resample, Sheet, Time
+from faultbound.cli.arguments import DayFirst, Encoding, Logs, ModelFile, Report, Resample, Sheet, Time
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
+from faultbound.report.pages import check_report
 from faultbound.cli.terminal import show, show_table, tell
 
 
@@ -16,6 +17,7 @@ def detect(
     logs: Logs,
     output: Annotated[Path | None, Option("--output", "-o", metavar="ROWS.csv", help="Each row's verdict.")] = None,
     events: Annotated[Path | None, Option(metavar="EVENTS.csv", help="One line for each incident.")] = None,
+    report: Report = None,
     time: Time = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
@@ -30,7 +32,7 @@ def detect(
     For a fleet, LOG is a folder of assets (or Parquet, with --by), and MODEL and --output are folders too.
     """
     options = {"time": time, "sheet": sheet, "encoding": encoding, "day_first": day_first, "resample": resample}
-    if fleet := fleet_in(logs, by, workers, scheduler):
+    if fleet := fleet_in(logs, by, workers, scheduler, report):
         from faultbound.fleet.fleets import detect_fleet
 
         done = detect_fleet(
@@ -39,14 +41,17 @@ def detect(
         report_fleet(done)
         return
     check_outputs([output, events], [model, *logs])
+    check_report(report, [output, events, model, *logs])
     from faultbound.detector.detector import load
     from faultbound.detector.result import summary
     from faultbound.detector.scanning import scan
 
     detector = load(model)
     reading = detector.reading().updated(**options)
-    found = scan(detector, logs, reading, output, events)
+    found = scan(detector, logs, reading, output, events, report)
     tell(*found.notes)
     show(summary(found.statuses, found.events.height))
     show("\n".join(found.outlook.sentences()))
     show_table(found.events)
+    if report:
+        tell(f"Wrote {report}.")

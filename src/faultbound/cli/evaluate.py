@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, ModelFile, Resample, Sheet, Time
+from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, ModelFile, Report, Resample, Sheet, Time
+from faultbound.report.pages import check_report
 from faultbound.cli.terminal import show, tell
 
 
@@ -19,8 +20,10 @@ def evaluate(
     day_first: DayFirst = None,
     resample: Resample = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    report: Report = None,
 ) -> None:
     """Measure false alarms and misses. Without a label, the logs are healthy."""
+    check_report(report, [model, *logs])
     from faultbound.detector.detector import load
     from faultbound.logs.sources import open_tables
 
@@ -32,3 +35,5 @@ def evaluate(
     evaluation = detector.evaluate(tables, label=label, healthy=healthy)
     tell(*dict.fromkeys(note for table in tables for note in table.notes))
     show(evaluation.model_dump_json(indent=2) if as_json else evaluation)
+    if report:
+        tell(f"Wrote {evaluation.report(report)}.")

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 from faultbound.base.errors import InputError
 from faultbound.base.writing import check_outputs
-from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Resample, Seed, Sheet, Time, settings
+from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Report, Resample, Seed, Sheet, Time, settings
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
+from faultbound.report.pages import check_report
 from faultbound.cli.terminal import show, tell
 
 
@@ -31,6 +32,7 @@ def fit(
     on_delay: Annotated[str | None, Option(metavar="ROWS|TIME", help="Alarm that opens an event (3).")] = None,
     off_delay: Annotated[str | None, Option(metavar="ROWS|TIME", help="Quiet that closes an event (20).")] = None,
     option: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="An option of the method.")] = None,
+    report: Report = None,
     seed: Seed = 0,
     by: By = None,
     workers: Workers = None,
@@ -40,8 +42,9 @@ def fit(
 
     For a fleet, LOG is a folder of assets (or Parquet, with --by), and MODEL is a folder that gets one for each.
     """
-    if (fleet := fleet_in(logs or [], by, workers, scheduler)) is None:
+    if (fleet := fleet_in(logs or [], by, workers, scheduler, report)) is None:
         check_outputs([output], [*(logs or []), plant])
+        check_report(report, [output, *(logs or []), plant])
     from faultbound.detector import fitting
     from faultbound.logs.table import Reading
 
@@ -54,6 +57,8 @@ def fit(
     options = settings(option, "--option")
     if clash := options.keys() & {*keywords, "data", "time", "models", "by", "workers", "scheduler"}:
         raise InputError(f"{min(clash)!r} is not an option of a method. See `faultbound fit --help`.")
+    if report and method == "stacking":
+        options.setdefault("curves", True)
     given = {name: value for name, value in keywords.items() if value is not None}
     if fleet:
         from faultbound.fleet.fleets import fit_fleet
@@ -64,3 +69,5 @@ def fit(
     detector.save(output)
     show(detector.info(notes=False))
     tell(*detector.notes, f"Saved {output}.")
+    if report:
+        tell(f"Wrote {detector.report(report)}.")

@@ -1,7 +1,8 @@
 """`Detector`, the public face of a fitted model."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from faultbound.alarms.promise import Promise
 from faultbound.alarms.validation import Validation
@@ -15,11 +16,11 @@ from faultbound.detector.result import Result, judge_table
 from faultbound.logs.labels import find_labels
 from faultbound.logs.sources import Data, is_pandas, open_tables, runs_in
 from faultbound.logs.table import Reading, match_names
+from faultbound.report.pages import fragment, plot_page, write_page
 
 if TYPE_CHECKING:
     from faultbound.detector.front import Front
 
-_SOURCES = {"plant": "a plant's equations", "history": "healthy history", "labelled": "labelled history"}
 
 
 class Detector:
@@ -116,26 +117,29 @@ class Detector:
 
     def info(self, notes: bool = True) -> str:
         """What the detector watches, what it promises, and what its fit found."""
-        card, job = self.model.card, self.model.card.job
-        options = "".join(f", {name}={value}" for name, value in job.options.items())
-        facts = {
-            "Method": f"{job.method}{options}, from {_SOURCES[job.way]}"
-            + (f" ({job.plant.name})" if job.plant else ""),
-            "Signals": listed(self.signals, 12),
-            "Period": spoken(job.log.period) if job.log.period else "none: rows are taken as evenly spaced",
-            "Running": job.log.running,
-            "Faults": listed(self.model.method.faults, 25),
-            "Limit": f"{card.limit:.4g}",
-            "Events": f"open after {card.delays.on} row(s) in alarm, close after {card.delays.off} without",
-        }
-        lines = [f"{name:<8} {fact}" for name, fact in facts.items() if fact]
-        lines += card.promise.sentences(job.log.period)
-        lines += card.validation.sentences(card.limit) if card.validation else []
-        return "\n".join([*lines, *(card.notes if notes else ())])
+        lines = [f"{name:<8} {fact}" for name, fact in self.model.facts().items()]
+        return "\n".join([*lines, *self.model.claims(), *(self.notes if notes else ())])
+
+    def report(self, path: PathLike) -> Path:
+        """Write one HTML page on the fit, with the pictures that the method calls for."""
+        from faultbound.detector.reporting.fitted import fit_page
+
+        return write_page(fit_page(self.model), path)
+
+    def plot(self, *, figure: Any = None) -> Any:
+        """The pictures of `report` as a Matplotlib figure: a new one, or the empty `figure` that is given."""
+        from faultbound.detector.reporting.fitted import fit_page
+
+        return plot_page(fit_page(self.model), figure)
+
+    def _repr_html_(self) -> str:
+        from faultbound.detector.reporting.fitted import detector_face
+
+        return fragment(detector_face(self.model))
 
     def __repr__(self) -> str:
         job, asked = self.model.card.job, self.promise.target.asked
-        return f"<Detector: {job.method} from {_SOURCES[job.way]}, {len(self.signals)} signals, far {asked}>"
+        return f"<Detector: {job.method} from {job.source}, {len(self.signals)} signals, far {asked}>"
 
 
 def load(path: PathLike) -> Detector:

@@ -10,7 +10,8 @@ from faultbound.alarms.delays import Delays
 from faultbound.alarms.promise import Promise
 from faultbound.alarms.validation import Validation
 from faultbound.base.archive import damaged, read_archive, write_archive
-from faultbound.base.errors import InputError
+from faultbound.base.durations import spoken
+from faultbound.base.errors import InputError, listed
 from faultbound.base.records import UnsoundError, arrays_in, rebuilt
 from faultbound.base.schemas import Strict, validated
 from faultbound.base.version import __version__
@@ -22,6 +23,7 @@ from faultbound.methods.registry import Way, method_class
 from faultbound.plant.definition import Definition
 
 FORMAT = 1
+_SOURCES = {"plant": "a plant's equations", "history": "healthy history", "labelled": "labelled history"}
 
 
 class Job(Strict):
@@ -36,6 +38,10 @@ class Job(Strict):
     far: float = Field(gt=0, lt=1)
     confidence: float = Field(gt=0, lt=1)
     seed: int = Field(ge=0)
+
+    @property
+    def source(self) -> str:
+        return _SOURCES[self.way]
 
     def make_method(self) -> Method[Any]:
         kind = method_class(self.way, self.method)
@@ -73,6 +79,27 @@ class Model:
         return signals | {
             name + " (parameter)" * (name in signals): unit for name, unit in self.method.suspects.items()
         }
+
+    def facts(self) -> dict[str, str]:
+        """What it watches and how, in words."""
+        card, job = self.card, self.card.job
+        options = "".join(f", {name}={value}" for name, value in job.options.items())
+        facts = {
+            "Method": f"{job.method}{options}, from {job.source}"
+            + (f" ({job.plant.name})" if job.plant else ""),
+            "Signals": listed((signal.name for signal in job.log.signals), 12),
+            "Period": spoken(job.log.period) if job.log.period else "none: rows are taken as evenly spaced",
+            "Running": job.log.running,
+            "Faults": listed(self.method.faults, 25),
+            "Limit": f"{card.limit:.4g}",
+            "Events": f"open after {card.delays.on} row(s) in alarm, close after {card.delays.off} without",
+        }
+        return {name: fact for name, fact in facts.items() if fact}
+
+    def claims(self) -> list[str]:
+        """The promise, and what was measured on held-out rows."""
+        card = self.card
+        return card.promise.sentences(card.job.log.period) + (card.validation.sentences(card.limit) if card.validation else [])
 
 
 def write_model(model: Model, path: PathLike) -> None:

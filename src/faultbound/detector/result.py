@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 
 from faultbound.alarms.verdicts import ALARM, BLAME, FAULT, SCORE, STATUS, STATUSES
 from faultbound.base.arrays import Flags, Floats, Ints, Records, Texts
-from faultbound.base.errors import InputError
+from faultbound.base.errors import InputError, listed
 from faultbound.detector.frames import as_pandas, events_frame, rows_frame, time_kind
 from faultbound.detector.model import Model
 from faultbound.detector.outlook import Outlook, Trend
@@ -20,6 +21,10 @@ from faultbound.logs.stamps import seconds_of
 from faultbound.logs.steps import block_rows
 from faultbound.logs.table import Table
 from faultbound.logs.timeline import time_order
+from faultbound.report.pages import check_report, fragment, write_page
+from faultbound.base.writing import PathLike
+from faultbound.logs.cells import stray_words
+from faultbound.logs.schema import Schema
 
 
 class Run(NamedTuple):
@@ -110,6 +115,37 @@ class Result:
             outlook.end_log(run.events)
         return outlook
 
+    @property
+    def notes(self) -> list[str]:
+        """What was found in reading the logs."""
+        tables, schema = [run.table for run in self.runs], self.model.card.job.log
+        strays = (note for table in tables for note in stray_notes(table.source, stray_counts(schema, table)))
+        return list(dict.fromkeys([*(note for table in tables for note in table.notes), *strays]))
+
+    def report(self, path: PathLike) -> Path:
+        """Write one HTML page on what happened, which needs no network."""
+        from faultbound.detector.reporting.detection import result_page
+
+        check_report(path, [run.table.source for run in self.runs])
+        return write_page(result_page(self), path)
+
+    def plot(self, event: int | None = None, *, figure: Any = None) -> Any:
+        """A Matplotlib figure of the timeline, or of the blamed signals in one event.
+
+        Args:
+            event: A row of `events`, from 0.
+            figure: An empty figure to draw in, such as one of pyplot's.
+        """
+        from faultbound.detector.reporting.detection import result_pictures
+        from faultbound.report.figures import figure_of
+
+        return figure_of(result_pictures(self, event), figure)
+
+    def _repr_html_(self) -> str:
+        from faultbound.detector.reporting.detection import result_face
+
+        return fragment(result_face(self))
+
     def __len__(self) -> int:
         return sum(len(run.verdicts) for run in self.runs)
 
@@ -146,6 +182,16 @@ def check_same_clock(tables: Sequence[Table]) -> None:
                 f"{tables[0].source} has {clock(tables[0])}, but {table.source} has {clock(table)}. "
                 "Detect them one at a time."
             )
+
+
+def stray_counts(schema: Schema, table: Table) -> Counter[str]:
+    columns = zip(schema.named(table).columns(schema.names), schema.columns, strict=True)
+    return +Counter({signal.name: int(stray_words(cells, signal.codes).sum()) for cells, signal in columns})
+
+
+def stray_notes(source: str, strays: Counter[str]) -> list[str]:
+    counts = listed(f"{name} ({count:,})" for name, count in strays.most_common())
+    return [f"{source}: text cells, taken as missing, in {counts}."] if strays else []
 
 
 def status_counts(statuses: Floats) -> Counter[str]:

@@ -16,7 +16,11 @@ from faultbound.base.writing import PathLike, whole_file
 from faultbound.detector.detector import Detector
 from faultbound.detector.frames import events_frame, rows_frame, time_kind
 from faultbound.detector.outlook import Outlook
-from faultbound.detector.result import check_same_clock, status_counts
+from faultbound.detector.result import check_same_clock, status_counts, stray_counts, stray_notes
+from faultbound.detector.reporting.digest import Digest
+from faultbound.detector.reporting.tracing import TracingStream
+from faultbound.detector.reporting.detection import detection_page
+from faultbound.report.pages import write_page
 from faultbound.detector.stream import Stream
 from faultbound.logs.cells import stray_words
 from faultbound.logs.reading import read_pieces
@@ -63,18 +67,20 @@ class _RowsFile:
 
 
 def scan(
-    detector: Detector, logs: Sequence[PathLike], reading: Reading, rows_to: PathLike | None, events_to: PathLike | None
+    detector: Detector, logs: Sequence[PathLike], reading: Reading, rows_to: PathLike | None, events_to: PathLike | None, report_to: PathLike | None = None
 ) -> Scan:
     model, schema = detector.model, detector.model.card.job.log
     statuses: Counter[str] = Counter()
     notes: dict[str, None] = {}
     heads: list[Table] = []
     events, outlook = [], Outlook(model)
+    digest = Digest(model) if report_to else None
     with ExitStack() as files:
         rows_file, events_file = (path and files.enter_context(whole_file(path)) for path in (rows_to, events_to))
         rows = _RowsFile(rows_file, files) if rows_file else None
         for log in logs:
-            stream, done, steps, strays = Stream(model, block_rows(schema)), 0, StepCounts(), Counter[str]()
+            stream = TracingStream(model) if digest else Stream(model, block_rows(schema))
+            done, steps, strays = 0, StepCounts(), Counter[str]()
             # The period is checked below for the whole log. One piece of it may well be slower.
             stream.stepper.schema = schema.model_copy(update={"period": None})
             source = [pl.lit(str(log)).alias("log")] if len(logs) > 1 else []
@@ -87,25 +93,24 @@ def scan(
                 if rows:
                     rows.add(rows_frame(model, piece, verdicts, done).with_columns(source), piece.positions)
                 outlook.add_rows(piece, verdicts)
+                if digest:
+                    digest.add_rows(piece, verdicts)
                 statuses += status_counts(verdicts[:, STATUS])
-                strays += _stray_counts(schema, piece)
+                strays += stray_counts(schema, piece)
                 notes |= dict.fromkeys(piece.notes)
                 done += len(verdicts)
             check_same_period(steps.period(), schema.period, piece.source)
-            if strays:
-                counts = listed(f"{name} ({count:,})" for name, count in strays.most_common())
-                notes[f"{piece.source}: text cells, taken as missing, in {counts}."] = None
+            notes |= dict.fromkeys(stray_notes(piece.source, strays))
             if rows:
                 rows.end_log()
             found = np.concatenate([stream.take_events(), stream.open_event()])
             outlook.end_log(found)
+            if digest and isinstance(stream, TracingStream):
+                digest.end_log(found, stream.finish())
             events.append(events_frame(model, found, time_kind(heads[-1])).with_columns(source))
         table = pl.concat(events, how="vertical_relaxed")
         if events_file:
             write_csv(table, events_file)
+        if digest and report_to:
+            write_page(detection_page(digest, outlook, list(notes)), report_to)
     return Scan(statuses, table, list(notes), outlook)
-
-
-def _stray_counts(schema: Schema, piece: Table) -> Counter[str]:
-    columns = zip(schema.named(piece).columns(schema.names), schema.columns, strict=True)
-    return +Counter({signal.name: int(stray_words(cells, signal.codes).sum()) for cells, signal in columns})

@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from faultbound.base.errors import InputError
 from faultbound.report.blocks import Picture
 from faultbound.report.words import plain
 
@@ -73,6 +74,8 @@ def styled() -> Iterator[None]:
 
 def figure_of(pictures: Sequence[Picture], figure: Any = None) -> Any:
     """The pictures one above another, in the given figure or a new one."""
+    if not pictures:
+        raise InputError("There is nothing to plot. The report says why.")
     heights = [picture.height + _TITLE_HEIGHT for picture in pictures]
     with styled():
         figure = Plot() if figure is None else figure

@@ -37,6 +37,13 @@ def write_page(page: Page, path: PathLike) -> Path:
     return Path(path)
 
 
+def plot_page(page: Page, figure: Any = None) -> Any:
+    """All the pictures of a page."""
+    from faultbound.report.figures import figure_of
+
+    return figure_of([block for section in page.sections for block in section.blocks if isinstance(block, Picture)], figure)
+
+
 def fragment(page: Page) -> str:
     """The top of a page, in the notebook's own style."""
     return str(_templates().get_template("fragment.html").render(page=page))

@@ -1,17 +1,21 @@
 """The report on what happened in some logs."""
 
 from collections.abc import Sequence
+from numbers import Integral
 
 from faultbound.detector.outlook import Outlook
 from faultbound.detector.reporting import summaries
-from faultbound.detector.reporting.digest import MOST_TIMELINES, Digest
+from faultbound.detector.reporting.digest import MOST_TIMELINES, Digest, digest_of, trace_events
 from faultbound.detector.reporting.fitted import how_fitted
 from faultbound.detector.reporting.incidents import Incident, causes_grid, events_grid
 from faultbound.detector.reporting.timelines import event_picture, timelines, trend_picture
-from faultbound.report.blocks import Block, Bullets, Heading, Page, Section
+from faultbound.detector.reporting.tracing import MOST_TRACED
+from faultbound.detector.result import Result
+from faultbound.base.errors import InputError
+from faultbound.report.blocks import Block, Bullets, Heading, Page, Picture, Section
 from faultbound.report.words import counted, share
 
-_MOST_LISTED = 300
+_MOST_LISTED, _MOST_IN_A_NOTEBOOK = 300, 10
 # From this many events on, they are first summed by their cause.
 _MANY_EVENTS = 12
 _MOST_GAPPY = 10
@@ -33,6 +37,31 @@ def detection_page(digest: Digest, outlook: Outlook, notes: Sequence[str]) -> Pa
             how_fitted(digest.model),
         ],
     )
+
+
+def result_page(result: Result) -> Page:
+    digest = digest_of(result.model, result.runs)
+    trace_events(digest, result.runs, digest.ranked(MOST_TRACED))
+    return detection_page(digest, result.outlook, result.notes)
+
+
+def result_face(result: Result) -> Page:
+    """For a notebook."""
+    digest = digest_of(result.model, result.runs)
+    blocks = [Bullets(summaries.sentences(digest)), events_grid(digest, _MOST_IN_A_NOTEBOOK)]
+    return Page(digest.subject(), summaries.headline(digest), blocks)
+
+
+def result_pictures(result: Result, event: int | None) -> list[Picture]:
+    digest = digest_of(result.model, result.runs)
+    if event is None:
+        return timelines(digest)
+    count = len(digest.events)
+    if not isinstance(event, Integral) or not -count <= event < count:
+        choices = f"Give a row of `events`, from 0 to {count - 1}." if count else "This result has none."
+        raise InputError(f"There is no event {event!r}. {choices}")
+    trace_events(digest, result.runs, [event % count])
+    return event_picture(digest, event % count)
 
 
 def timeline_section(digest: Digest) -> Section:
@@ -71,5 +100,5 @@ def _event_pictures(digest: Digest) -> list[Block]:
     for index in shown:
         incident = Incident(digest, index)
         blocks += [Heading(f"Event {incident.number}: {incident.title}", incident.anchor)]
-        blocks += [f"{incident.when}. {incident.what}", *filter(None, [event_picture(digest, index)])]
+        blocks += [f"{incident.when}. {incident.what}", *event_picture(digest, index)]
     return blocks

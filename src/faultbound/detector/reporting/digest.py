@@ -165,5 +165,4 @@ def trace_events(digest: Digest, runs: Sequence[Run], events: Sequence[int]) -> 
             stream.push(count)
             if len(stream.traced) == len(firsts):
                 break
-        stream.finish()
-        digest.traced |= {(owner, first): traced for first, traced in stream.traced.items()}
+        digest.traced |= {(owner, first): traced for first, traced in stream.finish().items()}

@@ -1,4 +1,4 @@
-"""The pictures of a log: its timeline, each event's signals, and the trend."""
+"""The pictures of a log: its timeline, each event's signals, and the trend. Matplotlib loads only with them."""
 
 from functools import partial
 
@@ -11,7 +11,6 @@ from faultbound.detector.reporting.incidents import Incident
 from faultbound.detector.reporting.tracing import MOST_TRACED
 from faultbound.logs.stamps import seconds_of
 from faultbound.report.blocks import Picture
-from faultbound.report.charts import timeline as charts
 
 _CAPTION = (
     "A row is in alarm when its score is over the limit. Where many rows share a place, the line is their mean and "
@@ -21,6 +20,8 @@ _TREND_CAPTION = "The median score of each stretch of rows since the last repair
 
 
 def timelines(digest: Digest) -> list[Picture]:
+    from faultbound.report.charts import timeline as charts
+
     pictures, is_joined = [], digest.clock.kind == "dates" or len(digest.logs) == 1
     for owner, log in enumerate(digest.logs[:1] if is_joined else digest.logs):
         if log.binner is None or not len((bins := log.binner.bins()).first):
@@ -35,10 +36,12 @@ def timelines(digest: Digest) -> list[Picture]:
     return pictures
 
 
-def event_picture(digest: Digest, index: int) -> Picture | None:
+def event_picture(digest: Digest, index: int) -> list[Picture]:
+    from faultbound.report.charts import timeline as charts
+
     model, incident = digest.model, Incident(digest, index)
     if not incident.traced or not incident.traced.causes:
-        return None
+        return []
     causes, signals, plant = list(model.causes.items()), model.card.job.log.signals, model.card.job.plant
     traces = []
     for cause, bins in incident.traced.causes.items():
@@ -51,10 +54,12 @@ def event_picture(digest: Digest, index: int) -> Picture | None:
             traces.append(charts.Trace(name, unit, bins, parameter.margin if parameter else None))
     start, end = digest.spans[index]
     draw = partial(charts.draw_traces, traces=traces, clock=digest.clock, start=start, end=end)
-    return Picture(f"Event {incident.number}: {incident.title}", "", draw, 1.95, (0.7, 0.42, 0.15, 0.4), titled=False)
+    return [Picture(f"Event {incident.number}: {incident.title}", "", draw, 1.95, (0.7, 0.42, 0.15, 0.4), titled=False)]
 
 
 def trend_picture(digest: Digest, trend: Trend) -> list[Picture]:
+    from faultbound.report.charts import timeline as charts
+
     if trend.levels.is_empty():
         return []
     levels, crossing = np.column_stack([seconds_of(trend.levels["time"]), trend.levels["score"]]), None

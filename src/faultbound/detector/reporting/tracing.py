@@ -79,9 +79,10 @@ class TracingStream(Stream):
         super().push(count)
         self._catch_up(is_over=False)
 
-    def finish(self) -> None:
+    def finish(self) -> dict[int, Traced]:
         self._new_events.append(self.open_event())
         self._catch_up(is_over=True)
+        return self.traced
 
     def _catch_up(self, is_over: bool) -> None:
         events, self._new_events = np.concatenate([self._waiting, *self._new_events]), []
