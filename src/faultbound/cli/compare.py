@@ -8,8 +8,8 @@ from typer import Argument, Option
 from faultbound.base.errors import InputError
 from faultbound.base.writing import check_outputs, whole_file
 from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Report, Resample, Seed, Sheet, Time, settings
-from faultbound.report.pages import check_report
 from faultbound.cli.terminal import show, tell
+from faultbound.report.pages import check_report
 
 _METHOD = "A method to include; may be repeated, or a list with commas. By default, all that suit the data."
 _TEST = "A log to measure on. By default the later part of the logs is held out."

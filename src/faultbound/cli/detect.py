@@ -8,8 +8,8 @@ from typer import Option
 from faultbound.base.writing import check_outputs
 from faultbound.cli.arguments import DayFirst, Encoding, Logs, ModelFile, Report, Resample, Sheet, Time
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
-from faultbound.report.pages import check_report
 from faultbound.cli.terminal import show, show_table, tell
+from faultbound.report.pages import check_report
 
 
 def detect(

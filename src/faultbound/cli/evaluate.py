@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, ModelFile, Report, Resample, Sheet, Time
-from faultbound.report.pages import check_report
 from faultbound.cli.terminal import show, tell
+from faultbound.report.pages import check_report
 
 
 def evaluate(

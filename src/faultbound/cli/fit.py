@@ -9,8 +9,8 @@ from faultbound.base.errors import InputError
 from faultbound.base.writing import check_outputs
 from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Report, Resample, Seed, Sheet, Time, settings
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
-from faultbound.report.pages import check_report
 from faultbound.cli.terminal import show, tell
+from faultbound.report.pages import check_report
 
 
 def fit(

@@ -17,7 +17,9 @@ Workers = Annotated[int | None, Option("--workers", min=1, help="A fleet's local
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run a fleet on this Dask cluster.")]
 
 
-def fleet_in(logs: Sequence[Path], by: str | None, workers: int | None, scheduler: str | None, report: Path | None) -> Path | None:
+def fleet_in(
+    logs: Sequence[Path], by: str | None, workers: int | None, scheduler: str | None, report: Path | None
+) -> Path | None:
     """The fleet's data, if a fleet is what was asked for."""
     if by is None and workers is None and scheduler is None and not any(log.is_dir() for log in logs):
         return None

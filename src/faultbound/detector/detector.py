@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from faultbound.alarms.promise import Promise
 from faultbound.alarms.validation import Validation
-from faultbound.base.durations import spoken
-from faultbound.base.errors import listed
 from faultbound.base.writing import PathLike
 from faultbound.detector.evaluation import Evaluation, evaluate
 from faultbound.detector.model import Model, read_model, write_model
@@ -20,7 +18,6 @@ from faultbound.report.pages import fragment, plot_page, write_page
 
 if TYPE_CHECKING:
     from faultbound.detector.front import Front
-
 
 
 class Detector:

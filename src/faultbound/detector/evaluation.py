@@ -1,8 +1,11 @@
 """Measure a detector on logs whose truth is known."""
 
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import PrivateAttr
 
 from faultbound.alarms.confusion import Confusion, Figures, confusion_of, figures_table
 from faultbound.alarms.promise import Rate
@@ -10,12 +13,24 @@ from faultbound.alarms.rates import rate_of
 from faultbound.alarms.verdicts import ALARM, DEGRADED, FAULT, OK, STATUS
 from faultbound.base.arrays import Flags, Ints
 from faultbound.base.durations import spoken
+from faultbound.base.errors import InputError
 from faultbound.base.schemas import Strict
+from faultbound.base.writing import PathLike
 from faultbound.detector.result import Result
 from faultbound.logs.labels import HEALTHY, Labels
 from faultbound.methods.method import Method
+from faultbound.report.blocks import Facts, Page
+from faultbound.report.pages import check_report, fragment, plot_page, write_page
 
 CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """What the figures came from, for their pictures. Evaluations with the same figures are equal."""
+
+    result: Result | None = field(default=None, compare=False)
+    labels: Labels | None = field(default=None, compare=False)
 
 
 class Evaluation(Strict):
@@ -50,7 +65,31 @@ class Evaluation(Strict):
     classes: tuple[Figures, ...]
     confusion: Confusion | None
 
-    def __str__(self) -> str:
+    _evidence: _Evidence = PrivateAttr(default_factory=_Evidence)
+
+    def report(self, path: PathLike) -> Path:
+        """Write one HTML page with the figures, the timeline against the labels, and the errors."""
+        page = self._page()
+        check_report(path, [run.table.source for run in self._evidence.result.runs] if self._evidence.result else [])
+        return write_page(page, path)
+
+    def plot(self, *, figure: Any = None) -> Any:
+        """The pictures of `report` that show these logs, as a Matplotlib figure."""
+        page = self._page()
+        return plot_page(page._replace(sections=page.sections[:-1]), figure)
+
+    def _page(self) -> Page:
+        from faultbound.detector.reporting.evaluated import evaluation_page
+
+        if self._evidence.result is None:
+            raise InputError("This evaluation was rebuilt from its figures, and has no rows to draw. Evaluate again.")
+        return evaluation_page(self, self._evidence.result, self._evidence.labels)
+
+    def _repr_html_(self) -> str:
+        return fragment(Page("Rates have 95% intervals", "Evaluation", [Facts(list(self.facts().items()))]))
+
+    def facts(self) -> dict[str, str]:
+        """The figures in words."""
         lines = {"Rows": f"{self.rows:,} ({self.faulty_rows:,} faulty, {self.unjudged_rows:,} not judged)"}
         if self.false_alarm_rate:
             lines["False alarms"] = f"{self.false_alarm_rate} of {self.healthy_rows:,} healthy rows"
@@ -66,7 +105,10 @@ class Evaluation(Strict):
         if self.confusion and len(self.confusion.classes) > 2:
             mcc = "" if self.class_mcc is None else f" (MCC {self.class_mcc:.3f})"
             lines["Rightly named"] = f"{self.accuracy:.3f} of all rows{mcc}"
-        summary = "\n".join(f"{name:<16} {text}" for name, text in lines.items())
+        return lines
+
+    def __str__(self) -> str:
+        summary = "\n".join(f"{name:<16} {text}" for name, text in self.facts().items())
         return f"{summary}\n\n{figures_table(self.classes)}\n\n{self.confusion}" if self.faulty_rows else summary
 
 
@@ -94,7 +136,7 @@ def evaluate(result: Result, labels: Labels | None) -> Evaluation:
         called = alarm[rows], np.concatenate(names)[rows]
         confusion, figures = _by_class(result.model.method, labels.faults, truth[rows], *called)
         detection = confusion.detection
-    return Evaluation(
+    evaluation = Evaluation(
         rows=len(status),
         healthy_rows=int(healthy.sum()),
         faulty_rows=int(faulty.sum()),
@@ -116,6 +158,8 @@ def evaluate(result: Result, labels: Labels | None) -> Evaluation:
         classes=figures,
         confusion=confusion,
     )
+    evaluation._evidence = _Evidence(result, labels)
+    return evaluation
 
 
 def _by_class(

@@ -85,8 +85,7 @@ class Model:
         card, job = self.card, self.card.job
         options = "".join(f", {name}={value}" for name, value in job.options.items())
         facts = {
-            "Method": f"{job.method}{options}, from {job.source}"
-            + (f" ({job.plant.name})" if job.plant else ""),
+            "Method": f"{job.method}{options}, from {job.source}" + (f" ({job.plant.name})" if job.plant else ""),
             "Signals": listed((signal.name for signal in job.log.signals), 12),
             "Period": spoken(job.log.period) if job.log.period else "none: rows are taken as evenly spaced",
             "Running": job.log.running,
@@ -99,7 +98,9 @@ class Model:
     def claims(self) -> list[str]:
         """The promise, and what was measured on held-out rows."""
         card = self.card
-        return card.promise.sentences(card.job.log.period) + (card.validation.sentences(card.limit) if card.validation else [])
+        return card.promise.sentences(card.job.log.period) + (
+            card.validation.sentences(card.limit) if card.validation else []
+        )
 
 
 def write_model(model: Model, path: PathLike) -> None:

@@ -13,18 +13,18 @@ import polars as pl
 from faultbound.alarms.verdicts import ALARM, BLAME, FAULT, SCORE, STATUS, STATUSES
 from faultbound.base.arrays import Flags, Floats, Ints, Records, Texts
 from faultbound.base.errors import InputError, listed
+from faultbound.base.writing import PathLike
 from faultbound.detector.frames import as_pandas, events_frame, rows_frame, time_kind
 from faultbound.detector.model import Model
 from faultbound.detector.outlook import Outlook, Trend
 from faultbound.detector.stream import Stream
+from faultbound.logs.cells import stray_words
+from faultbound.logs.schema import Schema
 from faultbound.logs.stamps import seconds_of
 from faultbound.logs.steps import block_rows
 from faultbound.logs.table import Table
 from faultbound.logs.timeline import time_order
 from faultbound.report.pages import check_report, fragment, write_page
-from faultbound.base.writing import PathLike
-from faultbound.logs.cells import stray_words
-from faultbound.logs.schema import Schema
 
 
 class Run(NamedTuple):

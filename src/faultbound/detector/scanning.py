@@ -11,27 +11,24 @@ import polars as pl
 
 from faultbound.alarms.verdicts import STATUS
 from faultbound.base.arrays import Ints
-from faultbound.base.errors import listed
 from faultbound.base.writing import PathLike, whole_file
 from faultbound.detector.detector import Detector
 from faultbound.detector.frames import events_frame, rows_frame, time_kind
 from faultbound.detector.outlook import Outlook
-from faultbound.detector.result import check_same_clock, status_counts, stray_counts, stray_notes
+from faultbound.detector.reporting.detection import detection_page
 from faultbound.detector.reporting.digest import Digest
 from faultbound.detector.reporting.tracing import TracingStream
-from faultbound.detector.reporting.detection import detection_page
-from faultbound.report.pages import write_page
+from faultbound.detector.result import check_same_clock, status_counts, stray_counts, stray_notes
 from faultbound.detector.stream import Stream
-from faultbound.logs.cells import stray_words
 from faultbound.logs.reading import read_pieces
 from faultbound.logs.reading.opening import scratch_file
 from faultbound.logs.reading.spool import Spool
-from faultbound.logs.schema import Schema
 from faultbound.logs.stamps import seconds_of
 from faultbound.logs.steps import block_rows
 from faultbound.logs.table import Reading, Table
 from faultbound.logs.timeline import StepCounts, check_same_period
 from faultbound.logs.writing import write_csv
+from faultbound.report.pages import write_page
 
 # Verdicts that wait to be put back in the file's order are kept in bins of this many rows.
 _BIN_ROWS = 2**18
@@ -67,7 +64,12 @@ class _RowsFile:
 
 
 def scan(
-    detector: Detector, logs: Sequence[PathLike], reading: Reading, rows_to: PathLike | None, events_to: PathLike | None, report_to: PathLike | None = None
+    detector: Detector,
+    logs: Sequence[PathLike],
+    reading: Reading,
+    rows_to: PathLike | None,
+    events_to: PathLike | None,
+    report_to: PathLike | None = None,
 ) -> Scan:
     model, schema = detector.model, detector.model.card.job.log
     statuses: Counter[str] = Counter()

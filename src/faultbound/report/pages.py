@@ -41,7 +41,9 @@ def plot_page(page: Page, figure: Any = None) -> Any:
     """All the pictures of a page."""
     from faultbound.report.figures import figure_of
 
-    return figure_of([block for section in page.sections for block in section.blocks if isinstance(block, Picture)], figure)
+    return figure_of(
+        [block for section in page.sections for block in section.blocks if isinstance(block, Picture)], figure
+    )
 
 
 def fragment(page: Page) -> str:

@@ -2,11 +2,14 @@
 
 import math
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import pairwise
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from faultbound.base.durations import seconds_in, spoken
 
+# A step of more than this many periods has lost rows.
+GAP = 1.5
 _USUAL_DIGITS, _MOST_DIGITS = 3, 10
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -34,8 +37,11 @@ class Clock(NamedTuple):
     def span(self, length: float) -> str:
         if self.kind == "rows":
             return counted(round(length), "row")
-        amount, unit = spoken(length).split()
-        return f"{number(float(amount))} {unit}" if length else "none"
+        for large, small in pairwise(("d", "h", "min", "s")):
+            whole, rest = divmod(round(length / seconds_in(small)), round(seconds_in(large) / seconds_in(small)))
+            if length >= seconds_in(large):
+                return f"{whole:,} {large}" + f" {rest} {small}" * bool(rest)
+        return spoken(length) if length else "none"
 
 
 def counted(count: int, noun: str) -> str:
@@ -54,12 +60,18 @@ def share(value: float) -> str:
     return f"{number(min(100 * value, 99.9) if value < 1 else 100 * value)}%"
 
 
-def digits_apart(one: float, other: float) -> int:
-    """Enough significant digits to show how two values differ."""
+def told_apart(one: float, other: float) -> tuple[str, str]:
+    """Two values to the same decimal place, which is fine enough to show how they differ."""
     if not 0 < abs(one - other) < math.inf:
-        return _USUAL_DIGITS + 1
-    needed = 2 + math.ceil(math.log10(max(abs(one), abs(other)) / abs(one - other)))
-    return min(max(needed, _USUAL_DIGITS), _MOST_DIGITS)
+        return number(one, _USUAL_DIGITS + 1), number(other, _USUAL_DIGITS + 1)
+    size, gap = (math.floor(math.log10(value)) for value in (max(abs(one), abs(other)), abs(one - other)))
+    digits = min(max(size - gap + 2, _USUAL_DIGITS), _MOST_DIGITS)
+    return number(round(one, digits - 1 - size) + 0.0, digits), number(round(other, digits - 1 - size) + 0.0, digits)
+
+
+def is_a_yes(label: str) -> bool:
+    """A label that only says "faulty" is no name for a fault."""
+    return label.lower() in ("true", "1", "yes", "y", "fault", "faulty", "anomaly")
 
 
 def plain(text: str) -> str:

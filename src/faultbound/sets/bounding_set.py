@@ -1,6 +1,7 @@
 """What the estimators share: the split, the limit, and scikit-learn's interface."""
 
 import warnings
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -9,9 +10,10 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from faultbound.base.arrays import Flags, Floats, Ints
-from faultbound.base.errors import InputError
+from faultbound.base.errors import InputError, listed
 from faultbound.base.schemas import validated
 from faultbound.base.tolerance import rows_needed
+from faultbound.report.words import short
 from faultbound.sets import recipes
 from faultbound.sets.bound import Bound, VolumeMethod, bound_of, tuned
 from faultbound.sets.frame import spread_of
@@ -121,3 +123,25 @@ class BoundingSet(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         """The same volume, with its `error` and the number of `points` that were tested."""
         check_is_fitted(self)
         return self.bound_.volume(method, tolerance, self._seed)
+
+    def plot(self, X: Any = None, *, features: Sequence[int | str] | None = None, figure: Any = None) -> Any:
+        """A Matplotlib figure of the set with the points `X`, or else with those that set its limit.
+
+        Args:
+            features: The two to show, by name or place. By default, the pairs that are most correlated.
+            figure: An empty figure to draw in, such as one of pyplot's.
+        """
+        from faultbound.report.charts.clouds import Cloud, cloud_picture
+        from faultbound.report.figures import figure_of
+
+        check_is_fitted(self)
+        names = [
+            str(name) for name in getattr(self, "feature_names_in_", [f"x{k}" for k in range(self.n_features_in_)])
+        ]
+        places: dict[int | str, int] = {key: k for k, name in enumerate(names) for key in (k, name)}
+        pair = None if features is None else tuple(places.get(feature, -1) for feature in features)
+        if pair is not None and (len({*pair}) != 2 or len(pair) != 2 or -1 in pair):
+            raise InputError(f"features must be two of {listed(names)}, by name or place, not {features!r}.")
+        given = None if X is None else self._checked(X)
+        cloud = Cloud(self.held_out_, [short(name) for name in names], self.bound_.scores, self.bound_.limit, shown=given)
+        return figure_of([cloud_picture(f"{type(self).__name__} at far={self.far:g}", "", cloud, pair)], figure)

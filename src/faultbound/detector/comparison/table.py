@@ -3,15 +3,18 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from faultbound.alarms.promise import Rate, percent
 from faultbound.base.schemas import Strict
+from faultbound.base.writing import PathLike
 from faultbound.detector.detector import Detector
 from faultbound.detector.frames import as_pandas
 from faultbound.methods.registry import Way
+from faultbound.report.pages import fragment, write_page
 
 
 class Entry(Strict):
@@ -57,8 +60,26 @@ class Comparison:
     def __len__(self) -> int:
         return len(self.entries)
 
-    def __repr__(self) -> str:
-        """Aligned columns, without those that say nothing, and then the notes."""
+    def report(self, path: PathLike) -> Path:
+        """Write one HTML page with the table, false alarms against misses, and each method's picture."""
+        from faultbound.detector.reporting.compared import comparison_page
+
+        return write_page(comparison_page(self), path)
+
+    def plot(self, *, figure: Any = None) -> Any:
+        """False alarms against misses, and the costs, as a Matplotlib figure."""
+        from faultbound.detector.reporting.compared import comparison_pictures
+        from faultbound.report.figures import figure_of
+
+        return figure_of(comparison_pictures(self), figure)
+
+    def _repr_html_(self) -> str:
+        from faultbound.detector.reporting.compared import comparison_face
+
+        return fragment(comparison_face(self))
+
+    def columns(self) -> dict[str, list[str]]:
+        """The table in words, without the columns that say nothing."""
         columns: dict[str, list[str]] = {
             "method": [entry.method for entry in self],
             "from": [entry.way for entry in self] if len({entry.way for entry in self}) > 1 else [],
@@ -69,7 +90,10 @@ class Comparison:
             "time a row": [_duration(entry.row_seconds) for entry in self],
             "note": [entry.note for entry in self],
         }
-        shown = [[title, *cells] for title, cells in columns.items() if any(cells)]
+        return {title: cells for title, cells in columns.items() if any(cells)}
+
+    def __repr__(self) -> str:
+        shown = [[title, *cells] for title, cells in self.columns().items()]
         padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in shown]
         return "\n".join([*("  ".join(row).rstrip() for row in zip(*padded, strict=True)), "", *self.notes])
 

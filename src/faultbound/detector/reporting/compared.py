@@ -6,7 +6,10 @@ from math import nan
 
 from faultbound.alarms.promise import percent
 from faultbound.detector.comparison.table import Comparison, Entry
+from faultbound.detector.reporting.errors import asked_share, confusion_picture, ends
+from faultbound.detector.reporting.portraits import portraits
 from faultbound.report.blocks import Block, Bullets, Grid, Page, Picture, Section
+from faultbound.report.charts import errors as charts
 from faultbound.report.words import counted
 
 
@@ -18,24 +21,20 @@ def comparison_face(comparison: Comparison) -> Page:
 
 
 def comparison_page(comparison: Comparison) -> Page:
-    from faultbound.detector.reporting.errors import confusion_picture
-    from faultbound.detector.reporting.portraits import portraits
-
     learned: list[Block] = []
     for entry in comparison:
         if detector := comparison.detectors.get((entry.way, entry.method)):
             blocks = portraits(detector.model)
             blocks += [confusion_picture(detector.validation.confusion)] if detector.validation else []
             name = _name(comparison, entry)
-            learned += [replace(b, title=f"{name}: {b.title[0].lower()}{b.title[1:]}") for b in blocks if isinstance(b, Picture)]
+            learned += [
+                replace(b, title=f"{name}: {b.title[0].lower()}{b.title[1:]}") for b in blocks if isinstance(b, Picture)
+            ]
     sections = [Section("Side by side", comparison_pictures(comparison)), Section("What each method learned", learned)]
     return comparison_face(comparison)._replace(sections=sections)
 
 
 def comparison_pictures(comparison: Comparison) -> list[Picture]:
-    from faultbound.detector.reporting.errors import ends
-    from faultbound.report.charts import errors as charts
-
     entries, pictures = [entry for entry in comparison if entry.fit_seconds is not None], []
     measured = [
         charts.Measured(_name(comparison, e), ends(e.false_alarm_rate), ends(e.missed_rate) if e.missed_rate else None)
@@ -61,7 +60,7 @@ def comparison_pictures(comparison: Comparison) -> list[Picture]:
 
 
 def _far(comparison: Comparison) -> float:
-    return next(iter(comparison.detectors.values())).promise.target.far
+    return asked_share(next(iter(comparison.detectors.values())).promise.target)
 
 
 def _name(comparison: Comparison, entry: Entry) -> str:
@@ -73,7 +72,11 @@ def _headline(comparison: Comparison) -> str:
     rates = [(e, e.false_alarm_rate, e.missed_rate) for e in comparison if e.false_alarm_rate and e.missed_rate]
     if not rates:
         return "The methods side by side"
-    kept = [(missed.value, alarms.value, _name(comparison, e)) for e, alarms, missed in rates if alarms.low <= _far(comparison)]
+    kept = [
+        (missed.value, alarms.value, _name(comparison, e))
+        for e, alarms, missed in rates
+        if not alarms.low > _far(comparison)
+    ]
     if not kept:
         return f"No method kept to {percent(_far(comparison))} false alarms"
     missed, alarms, name = min(kept)

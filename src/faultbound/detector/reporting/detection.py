@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from numbers import Integral
 
+from faultbound.base.errors import InputError
 from faultbound.detector.outlook import Outlook
 from faultbound.detector.reporting import summaries
 from faultbound.detector.reporting.digest import MOST_TIMELINES, Digest, digest_of, trace_events
@@ -11,7 +12,6 @@ from faultbound.detector.reporting.incidents import Incident, causes_grid, event
 from faultbound.detector.reporting.timelines import event_picture, timelines, trend_picture
 from faultbound.detector.reporting.tracing import MOST_TRACED
 from faultbound.detector.result import Result
-from faultbound.base.errors import InputError
 from faultbound.report.blocks import Block, Bullets, Heading, Page, Picture, Section
 from faultbound.report.words import counted, share
 
@@ -23,6 +23,7 @@ _MOST_GAPPY = 10
 
 def detection_page(digest: Digest, outlook: Outlook, notes: Sequence[str]) -> Page:
     trend, *recurring = outlook.sentences()
+    state = trend.removeprefix("Trend: ")
     pressing = [trend] * outlook.trend.declining + recurring[:1]
     return Page(
         digest.subject(),
@@ -32,7 +33,7 @@ def detection_page(digest: Digest, outlook: Outlook, notes: Sequence[str]) -> Pa
             timeline_section(digest),
             Section("Events", _event_tables(digest)),
             Section("Expected against actual", _event_pictures(digest)),
-            Section("Trend", [Bullets([trend, *recurring]), *trend_picture(digest, outlook.trend)]),
+            Section("Trend", [state[0].upper() + state[1:], *trend_picture(digest, outlook.trend), *recurring]),
             findings_section(digest, notes),
             how_fitted(digest.model),
         ],
@@ -48,7 +49,7 @@ def result_page(result: Result) -> Page:
 def result_face(result: Result) -> Page:
     """For a notebook."""
     digest = digest_of(result.model, result.runs)
-    blocks = [Bullets(summaries.sentences(digest)), events_grid(digest, _MOST_IN_A_NOTEBOOK)]
+    blocks: list[Block] = [Bullets(summaries.sentences(digest)), events_grid(digest, _MOST_IN_A_NOTEBOOK)]
     return Page(digest.subject(), summaries.headline(digest), blocks)
 
 
@@ -88,7 +89,9 @@ def _event_tables(digest: Digest) -> list[Block]:
     if count < _MANY_EVENTS:
         return [events_grid(digest, count) if count else "There were none."]
     cut = f"For all {count:,}, use --events on the command line, or result.events in Python."
-    listed: list[Block] = [Heading(f"The {_MOST_LISTED} most serious"), cut] if count > _MOST_LISTED else [Heading("One by one")]
+    listed: list[Block] = (
+        [Heading(f"The {_MOST_LISTED} most serious"), cut] if count > _MOST_LISTED else [Heading("One by one")]
+    )
     return [Heading("By what was blamed"), causes_grid(digest), *listed, events_grid(digest, _MOST_LISTED)]
 
 

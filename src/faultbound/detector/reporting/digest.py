@@ -20,16 +20,14 @@ from faultbound.logs.stamps import seconds_of
 from faultbound.logs.table import Table
 from faultbound.logs.timeline import StepCounts
 from faultbound.report.bins import Binner
-from faultbound.report.words import Clock, counted
+from faultbound.report.words import GAP, Clock, counted
 
 _SHOWN_STATUSES = [status for status in range(len(STATUSES)) if status != OK]
-LANES = (*(STATUSES[status] for status in _SHOWN_STATUSES), "labelled faulty")
+LANES = (*(STATUSES[status] for status in _SHOWN_STATUSES), "labelled faulty", "no rows")
 # About one for each pixel of a laptop's page.
 _BINS = 1500
 # Logs that each start their own clock need a timeline each. Those with the most alarms get one.
 MOST_TIMELINES = 8
-# A step of more than this many periods has lost rows.
-_GAP = 1.5
 
 
 @dataclass
@@ -66,16 +64,21 @@ class Digest:
         if table.time:
             places = seconds_of(table.frame[table.time])
             self._steps.add(places)
-        flags = [status == shown for shown in _SHOWN_STATUSES]
-        values = np.column_stack([verdicts[:, SCORE], *flags, np.zeros(len(status)) if faulty is None else faulty])
-        if not (placed := np.isfinite(places)).all():
-            places, values = places[placed], values[placed]
+        truth = np.zeros(len(status)) if faulty is None else faulty
+        values = np.column_stack(
+            [verdicts[:, SCORE], *(status == shown for shown in _SHOWN_STATUSES), truth, 0 * truth]
+        )
+        if not (np.diff(places) >= 0).all() or not np.isfinite(places).all():
+            order = np.argsort(places, kind="stable")
+            order = order[np.isfinite(places[order])]
+            places, values = places[order], values[order]
         if log.binner and len(places):
-            log.binner.add(places, values)
             if period := table.time and (self.model.card.job.log.period or self._steps.period()):
-                steps = np.diff(np.sort(np.r_[places, [log.end] if log.end > -np.inf else []]))
-                self._lost += float(np.sum(steps[steps > _GAP * period] - period))
-            log.start, log.end = min(log.start, places.min()), max(log.end, places.max())
+                steps = np.diff(places, prepend=places[0] if log.end == -np.inf else log.end)
+                values[:, -1] = after_gap = steps > GAP * period
+                self._lost += float(np.sum(steps[after_gap] - period))
+            log.binner.add(places, values)
+            log.start, log.end = min(log.start, places[0]), max(log.end, places[-1])
         counts = status_counts(status)
         self.statuses += counts
         log.rows, log.alarms = log.rows + len(status), log.alarms + counts["alarm"]
@@ -101,7 +104,11 @@ class Digest:
         if self._kind is None:
             return Clock("rows")
         period = self.model.card.job.log.period or self._steps.period() or 1.0
-        return Clock("dates", period, self._kind.time_zone) if isinstance(self._kind, pl.Datetime) else Clock("seconds", period)
+        return (
+            Clock("dates", period, self._kind.time_zone)
+            if isinstance(self._kind, pl.Datetime)
+            else Clock("seconds", period)
+        )
 
     @property
     def lost(self) -> float:
@@ -111,7 +118,7 @@ class Digest:
             return self._lost
         starts, ends = np.transpose(spans)
         steps = starts[1:] - np.maximum.accumulate(ends)[:-1]
-        return self._lost + float(np.sum(steps[steps > _GAP * self.clock.period] - self.clock.period))
+        return self._lost + float(np.sum(steps[steps > GAP * self.clock.period] - self.clock.period))
 
     @cached_property
     def events(self) -> Records:

@@ -6,25 +6,35 @@ from functools import partial
 import numpy as np
 
 from faultbound.alarms.confusion import Confusion, Figures
-from faultbound.alarms.promise import Rate
+from faultbound.alarms.promise import Rate, Target
 from faultbound.alarms.validation import CurvePoint
 from faultbound.detector.model import Model
 from faultbound.report.blocks import Block, Grid, Picture
 from faultbound.report.charts import errors as charts
+from faultbound.report.words import is_a_yes
 
 
 def ends(rate: Rate) -> tuple[float, float, float]:
     return rate.value, rate.low, rate.high
 
 
+def asked_share(target: Target) -> float:
+    """NaN for a budget of events, which sets no share of the rows."""
+    return np.nan if target.events_per_row else target.far
+
+
+def _names(classes: Sequence[str]) -> list[str]:
+    return [classes[0], "faulty"] if len(classes) == 2 and is_a_yes(classes[1]) else list(classes)
+
+
 def confusion_picture(confusion: Confusion) -> Picture:
-    draw = partial(charts.draw_confusion, classes=confusion.classes, counts=np.array(confusion.counts))
-    caption = "Counts of rows, shaded by their share of each labelled class. The diagonal is right."
+    draw = partial(charts.draw_confusion, classes=_names(confusion.classes), counts=np.array(confusion.counts))
+    caption = "Counts of rows, shaded by their share of each labelled class. Those on the diagonal were called rightly."
     return Picture("Confusion matrix", caption, draw, min(1.6 + 0.42 * len(confusion.classes), 7.0))
 
 
 def classes_grid(classes: Sequence[Figures]) -> Grid:
-    columns = {"Class": [each.name for each in classes], "Rows": [f"{each.rows:,}" for each in classes]}
+    columns = {"Class": _names([each.name for each in classes]), "Rows": [f"{each.rows:,}" for each in classes]}
     for name in ("Precision", "Recall", "F1"):
         figures = (getattr(each, name.lower()) for each in classes)
         columns[name] = ["" if figure is None else f"{figure:.3f}" for figure in figures]
@@ -43,12 +53,12 @@ def tradeoff_picture(curve: Sequence[CurvePoint], confusion: Confusion, far: flo
 
 def rate_picture(name: str, rate: Rate, far: float) -> Picture:
     draw = partial(charts.draw_false_alarms, methods=[charts.Measured(name, ends(rate))], far=far)
-    return Picture("False alarms, against the rate asked for", "The interval allows for neighbouring rows being alike.", draw, 1.2)
+    return Picture("False alarms", "The interval allows for neighbouring rows being alike.", draw, 1.2)
 
 
 def backtest_picture(model: Model) -> list[Picture]:
     backtest = model.card.promise.backtest
-    return [rate_picture("back-test", backtest, model.card.job.far)] if backtest else []
+    return [rate_picture("back-test", backtest, asked_share(model.card.promise.target))] if backtest else []
 
 
 def validation_blocks(model: Model) -> list[Block]:
@@ -57,5 +67,5 @@ def validation_blocks(model: Model) -> list[Block]:
     return [
         confusion_picture(validation.confusion),
         classes_grid(validation.confusion.figures),
-        *tradeoff_picture(validation.curve, validation.confusion, model.card.job.far),
+        *tradeoff_picture(validation.curve, validation.confusion, asked_share(model.card.promise.target)),
     ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from faultbound.alarms.promise import Rate, percent
+from faultbound.alarms.promise import Rate, Target, percent
 from faultbound.alarms.validation import curve_of
 from faultbound.detector.evaluation import Evaluation
 from faultbound.detector.reporting import errors
@@ -14,11 +14,11 @@ from faultbound.detector.result import Result
 from faultbound.logs.labels import HEALTHY, Labels
 from faultbound.methods.tradeoff import tradeoff
 from faultbound.report.blocks import Block, Bullets, Facts, Page, Section, Tile, Tiles
-from faultbound.report.words import counted, share
+from faultbound.report.words import counted, number, share
 
 
 def evaluation_page(found: Evaluation, result: Result, labels: Labels | None) -> Page:
-    model, far = result.model, result.model.card.job.far
+    model, far = result.model, errors.asked_share(result.model.card.promise.target)
     tables = [model.card.job.log.named(run.table) for run in result.runs]
     classes = [labels.codes(table) if labels else np.full(table.frame.height, HEALTHY) for table in tables]
     digest = digest_of(model, result.runs, [codes > HEALTHY for codes in classes])
@@ -29,7 +29,11 @@ def evaluation_page(found: Evaluation, result: Result, labels: Labels | None) ->
         counted_rows = faulty | (judged & (truth == HEALTHY))
         # A faulty row that was not judged is missed at every limit.
         scores = np.clip(np.nan_to_num(result.score, nan=-np.inf), -1e300, 1e300)[counted_rows]
-        curve = curve_of(tradeoff(scores, faulty[counted_rows]), found.healthy_rows, model.card.limit) if found.healthy_rows else ()
+        curve = (
+            curve_of(tradeoff(scores, faulty[counted_rows]), found.healthy_rows, model.card.limit)
+            if found.healthy_rows
+            else ()
+        )
         wrong += [errors.confusion_picture(found.confusion), errors.classes_grid(found.classes)]
         wrong += errors.tradeoff_picture(curve, found.confusion, far)
     if found.false_alarm_rate:
@@ -37,7 +41,7 @@ def evaluation_page(found: Evaluation, result: Result, labels: Labels | None) ->
     return Page(
         f"Evaluation on {digest.subject()}",
         _headline(found),
-        [_tiles(found), Bullets(_sentences(found, far, labels))],
+        [_tiles(found), Bullets(_sentences(found, model.card.promise.target, labels))],
         [
             timeline_section(digest),
             Section("Errors", wrong),
@@ -57,7 +61,7 @@ def _headline(found: Evaluation) -> str:
 
 def _tiles(found: Evaluation) -> Tiles:
     def rate_tile(name: str, rate: Rate | None) -> list[Tile]:
-        return [Tile(name, share(rate.value), f"95% interval: {share(rate.low)} to {share(rate.high)}")] if rate else []
+        return [Tile(name, share(rate.value), f"{share(rate.low)} to {share(rate.high)}")] if rate else []
 
     tiles = [*rate_tile("False alarms", found.false_alarm_rate), *rate_tile("Missed", found.missed_rate)]
     if found.f1 is not None:
@@ -65,13 +69,23 @@ def _tiles(found: Evaluation) -> Tiles:
     return Tiles([*tiles, Tile("False events", f"{found.false_events:,}", f"of {counted(found.events, 'event')}")])
 
 
-def _sentences(found: Evaluation, far: float, labels: Labels | None) -> list[str]:
-    lines = [f"The truth is in the column “{labels.column}”." if labels else "With no label, every row counts as healthy."]
-    if rate := found.false_alarm_rate:
-        verdict = "within that" if rate.value <= far else "over that, though it could be chance" if rate.low <= far else "clearly over that"
-        lines.append(f"The detector was fitted for {percent(far)} false alarms. The {percent(rate.value)} here is {verdict}.")
+def _sentences(found: Evaluation, target: Target, labels: Labels | None) -> list[str]:
+    lines = [
+        f"The truth is in the column “{labels.column}”." if labels else "With no label, every row counts as healthy."
+    ]
+    if target.events_per_row:
+        allowed = number(target.events_per_row * found.healthy_rows, 2)
+        lines.append(
+            f"The budget of {target.asked} allows {allowed} false events here. There were {found.false_events}."
+        )
+    elif rate := found.false_alarm_rate:
+        over = "over that, though it could be chance" if rate.low <= target.far else "clearly over that"
+        verdict = "within that" if rate.value <= target.far else over
+        lines.append(f"The fit aimed at {target.asked} false alarms. The {percent(rate.value)} here is {verdict}.")
     if delay := found.facts().get("Mean delay"):
         lines.append(f"The first alarm came {delay} into an incident, on average.")
     if found.unjudged_rows:
-        lines.append(f"{counted(found.unjudged_rows, 'row')} could not be judged. Any that were faulty count as missed.")
-    return lines
+        lines.append(
+            f"{counted(found.unjudged_rows, 'row')} could not be judged. Any that were faulty count as missed."
+        )
+    return [*lines, "The ranges under the rates are 95% intervals."]

@@ -13,8 +13,12 @@ def promise_tile(model: Model) -> Tile:
     promise, period = model.card.promise, model.card.job.log.period
     target = promise.target
     if promise.basis != "extrapolated":
-        return Tile("Promised false alarms", f"≤ {target.asked}", "events" if target.events_per_row else "of healthy rows")
-    proved = f"1 in {spoken(period / promise.promised)}" if target.events_per_row and period else percent(promise.promised)
+        return Tile(
+            "Promised false alarms", f"≤ {target.asked}", "events" if target.events_per_row else "of healthy rows"
+        )
+    proved = (
+        f"1 in {spoken(period / promise.promised)}" if target.events_per_row and period else percent(promise.promised)
+    )
     return Tile("Promised false alarms", f"≤ {proved}", f"the limit aims at {target.asked}")
 
 
@@ -37,7 +41,7 @@ def fit_page(model: Model) -> Page:
     card, signals = model.card, model.card.job.log.signals
     tiles = [promise_tile(model)]
     if backtest := card.promise.backtest:
-        tiles.append(Tile("Back-test", percent(backtest.value), f"of {card.promise.rows:,} held-out rows in alarm"))
+        tiles.append(Tile("Back-test", percent(backtest.value), f"of {card.promise.rows:,} held-out rows"))
     if card.validation:
         found = card.validation.confusion.detection.figures[1]
         tiles.append(Tile("Held-out F1", f"{found.f1 or 0:.3f}", f"{percent(found.recall or 0)} of faulty rows found"))

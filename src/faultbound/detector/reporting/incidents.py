@@ -4,7 +4,7 @@ import numpy as np
 
 from faultbound.detector.reporting.digest import Digest
 from faultbound.report.blocks import Grid, Link
-from faultbound.report.words import counted, digits_apart, number
+from faultbound.report.words import counted, is_a_yes, number, told_apart
 
 NO_CAUSE = "no clear cause"
 _MOST_CAUSES = 15
@@ -19,34 +19,43 @@ class Incident:
         self.number, self.anchor = index + 1, f"event-{index + 1}"
         self.traced = digest.traced.get((int(digest.owners[index]), int(event["first"])))
         self.log = digest.names[digest.owners[index]] if len(digest.logs) > 1 else ""
-        self.start, self.end, self.length = clock.moment(start), clock.moment(end), clock.span(end - start + clock.period)
+        self.start, self.end, self.length = (
+            clock.moment(start),
+            clock.moment(end),
+            clock.span(end - start + clock.period),
+        )
         self.is_open = bool(log.rows - 1 - event["last"] < model.card.delays.off)
         self.is_frozen, self.peak = bool(event["frozen"]), number(event["peak"])
         self.blame = causes[event["blame"]] if event["blame"] >= 0 else NO_CAUSE
         self.unit = model.causes.get(self.blame, "")
         self.also = ", ".join(causes[cause] for cause in event["also"] if cause >= 0)
         self.fault = model.method.faults[event["fault"]] if event["fault"] >= 0 else ""
+        if len(model.method.setting.faults) == 1 and is_a_yes(self.fault):
+            self.fault = ""
         self.seen_by = model.method.views[event["seen_by"]] if event["seen_by"] >= 0 else ""
         signals = model.card.job.log.signals
         signal = signals[event["blame"]] if 0 <= event["blame"] < len(signals) else None
         self._verb = "was estimated at" if signal is None else "rose by" if signal.kind == "counter" else "read"
-        digits = digits_apart(event["actual"], event["expected"])
+        values = actual, expected = event[["actual", "expected"]].tolist()
         words = {code: word for word, code in signal.codes.items()} if signal else {}
         self.actual, self.expected = (
-            words.get(round(value) if np.isfinite(value) else value) or number(value, digits)
-            for value in event[["actual", "expected"]].tolist()
+            words.get(np.rint(value), text) for value, text in zip(values, told_apart(*values), strict=True)
         )
+        self._state = "frozen" if self.is_frozen else ""
+        if self.actual and self.expected and self.actual != self.expected and not (self.is_frozen or words):
+            size = f"{number(100 * abs(actual / expected - 1), 2)}% " if signal is None and expected else ""
+            self._state = size + ("high" if actual > expected else "low")
 
     @property
     def when(self) -> str:
         where = f" in {self.log}" if self.log else ""
         if self.is_open:
-            return f"From {self.start}{where}, and still open {self.length} later, where the log ends"
+            return f"From {self.start}{where}, and still open when the log ends {self.length} later"
         return f"From {self.start} to {self.end}{where} ({self.length})"
 
     @property
     def title(self) -> str:
-        return self.blame + " frozen" * self.is_frozen + f" ({self.fault})" * bool(self.fault)
+        return f"{self.blame} {self._state}".strip() + f" ({self.fault})" * bool(self.fault)
 
     @property
     def what(self) -> str:
@@ -54,7 +63,7 @@ class Incident:
         if self.is_frozen:
             told = f"{self.blame} stopped changing" + f", at {self.actual}{unit}" * bool(self.actual)
         elif self.actual and self.expected and self.actual != self.expected:
-            told = f"At the worst, {self.blame} {self._verb} {self.actual}{unit} where {self.expected}{unit} was expected"
+            told = f"At worst, {self.blame} {self._verb} {self.actual}{unit} where {self.expected}{unit} was expected"
         else:
             told = "No one signal stood out" if self.blame == NO_CAUSE else f"{self.blame} was most to blame"
         named = f" The fault was classed as “{self.fault}”." * bool(self.fault)

@@ -8,11 +8,11 @@ import numpy as np
 from faultbound.base.arrays import Floats
 from faultbound.base.errors import InputError
 from faultbound.detector.model import Model
-from faultbound.logs.table import Table
 from faultbound.detector.reporting.digest import digest_of
 from faultbound.detector.reporting.timelines import timelines
 from faultbound.detector.result import judge_table
 from faultbound.logs.schema import Schema
+from faultbound.logs.table import Table
 from faultbound.plant.simulation import simulate
 from faultbound.report.blocks import Block
 from faultbound.report.charts.clouds import Cloud, cloud_picture
@@ -53,10 +53,10 @@ def per_step(model: Model) -> list[Block]:
         raise InputError("None of its rows could be judged.")
     step = found[-1]
     names = [with_unit(f"{signal.name} residual", signal.unit) for signal in signals[-len(step.read) :]]
-    cloud = Cloud(step.training, names, step.bound.scores, step.bound.limit)
+    cloud = Cloud(step.training, names, step.bound.scores, step.bound.limit, reading=np.zeros(len(names)))
     caption = (
         "One simulated step. Each point is what a healthy plant within the tolerances could have read, less the "
-        "reading. The row is healthy if the set holds zero. Every row gets a set of its own."
+        "reading. The row is healthy if the set holds the reading. Every row gets a set of its own."
     )
     return [cloud_picture("A residual cloud inside its bounding set", caption, cloud)]
 
@@ -70,6 +70,6 @@ def residual_space(model: Model) -> list[Block]:
         return np.asarray(~classifier.accepts(points), np.float64)
 
     names = [f"Whitened residual {k + 1}" for k in range(example.shape[1] - contexts)]
-    caption = "Simulated healthy plants at a usual operating point, and the residuals that the classifier accepts there."
+    caption = "Simulated healthy plants at a usual operating point, and what the classifier accepts there."
     cloud = Cloud(example[:, contexts:], names, refused, 0.5)
     return [cloud_picture("A residual cloud inside its bounding set", caption, cloud)]

@@ -71,7 +71,10 @@ def _pareto(model: Model) -> list[Block]:
     )
     slopes = front.coefficients.select("^member_.*$").to_numpy().T
     shown = np.sort(np.argsort(-abs(slopes).max(axis=0))[:_MOST_COEFFICIENTS])
-    names, spare = front.coefficients["signal"].gather(shown).to_list(), front.coefficients["could_go"].to_numpy()[shown]
+    names, spare = (
+        front.coefficients["signal"].gather(shown).to_list(),
+        front.coefficients["could_go"].to_numpy()[shown],
+    )
     picked = front.picked - 1
     return [
         Picture(

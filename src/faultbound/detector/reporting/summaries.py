@@ -64,16 +64,16 @@ def sentences(digest: Digest) -> list[str]:
         incident = Incident(digest, index)
         lines.append(f"Event {incident.number}. {incident.when}. {incident.what}")
     if count > _MOST_TOLD:
-        lines.append(f"Those are the most serious, by length and score. There were {counted(count - _MOST_TOLD, 'more event')}.")
+        lines.append(f"Those are the {_MOST_TOLD} most serious of {count:,} events, by length and score.")
     card, alarms, judged = digest.model.card, digest.statuses["alarm"], judged_rows(digest)
     if alarms and not count:
         lines.append(
             f"{counted(alarms, 'row')} passed the limit, but never the {card.delays.on} in a row that open an event."
         )
-    elif count and alarms <= card.job.far * judged:
+    elif count and not card.promise.target.events_per_row and alarms <= card.job.far * judged:
         lines.append(
-            f"A healthy plant may be in alarm on {percent(card.job.far)} of its rows, which is more than here. "
-            "So short events with a low score may be false."
+            f"The rows in alarm are within the {percent(card.job.far)} allowed for false alarms, so a short event "
+            "with a low score may be false."
         )
     lengths, _ = unwatched(digest)
     parts = [f"{digest.clock.span(length)} {reason}" for reason, length in lengths.items()]
@@ -81,4 +81,4 @@ def sentences(digest: Digest) -> list[str]:
         lines.append(f"Not monitored: {', '.join(parts)}." if parts else "Every row was monitored.")
     if degraded := digest.statuses["degraded"]:
         lines.append(f"{counted(degraded, 'row')} looked healthy, but with some signals missing.")
-    return [*lines, card.promise.sentences(card.job.log.period)[0]]
+    return [*lines, digest.model.claims()[0]]

@@ -14,15 +14,16 @@ from faultbound.report.blocks import Picture
 
 _CAPTION = (
     "A row is in alarm when its score is over the limit. Where many rows share a place, the line is their mean and "
-    "the band reaches from the lowest to the highest. Each bar below is as high as the share of rows that it applies to."
+    "the band runs from the lowest to the highest. The bars mark the rows that were not ok: the more, the higher."
 )
-_TREND_CAPTION = "The median score of each stretch of rows since the last repair. Later stretches are shorter."
+_TREND_CAPTION = "The median score of each stretch of rows since the last sudden fall. Later stretches are shorter."
 
 
 def timelines(digest: Digest) -> list[Picture]:
     from faultbound.report.charts import timeline as charts
 
-    pictures, is_joined = [], digest.clock.kind == "dates" or len(digest.logs) == 1
+    pictures: list[Picture] = []
+    is_joined = digest.clock.kind == "dates" or len(digest.logs) == 1
     for owner, log in enumerate(digest.logs[:1] if is_joined else digest.logs):
         if log.binner is None or not len((bins := log.binner.bins()).first):
             continue
@@ -52,9 +53,11 @@ def event_picture(digest: Digest, index: int) -> list[Picture]:
         else:
             parameter = plant.parameters.get(list(model.method.suspects)[cause - len(signals)]) if plant else None
             traces.append(charts.Trace(name, unit, bins, parameter.margin if parameter else None))
-    start, end = digest.spans[index]
+    (start, end), height = digest.spans[index], 2.5 if any(trace.is_close for trace in traces) else 1.9
     draw = partial(charts.draw_traces, traces=traces, clock=digest.clock, start=start, end=end)
-    return [Picture(f"Event {incident.number}: {incident.title}", "", draw, 1.95, (0.7, 0.42, 0.15, 0.4), titled=False)]
+    return [
+        Picture(f"Event {incident.number}: {incident.title}", "", draw, height, (0.7, 0.42, 0.25, 0.4), titled=False)
+    ]
 
 
 def trend_picture(digest: Digest, trend: Trend) -> list[Picture]:

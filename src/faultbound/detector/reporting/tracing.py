@@ -12,7 +12,7 @@ from faultbound.detector.stream import Stream
 from faultbound.logs.steps import LATE, NO_CLOCK, block_rows
 from faultbound.report.bins import Binner, Bins
 
-MOST_TRACED = 20
+MOST_TRACED = 30
 MOST_PANELS = 3
 # An event is shown with half of its length on either side, within these counts of rows.
 _CONTEXT = 60, 1000
@@ -100,7 +100,7 @@ class TracingStream(Stream):
         timer = self.state.verdicts.events.timer[0]
         if not is_over and (timer["open"] or timer["streak"]):
             spans[int(timer["first"])] = timer["first"] - _CONTEXT[1], self._rows
-        self._binners = {first: self._filled_binner(first, *span) for first, span in spans.items()}
+        self._binners = {first: self._binner_for(first, *span) for first, span in spans.items()}
         is_whole = is_over | (events["last"] + context < self._rows)
         for event, weight, rows in zip(events[is_whole], weights[is_whole], context[is_whole], strict=True):
             self.traced[int(event["first"])] = Traced(weight, self._shown(event, rows))
@@ -108,7 +108,7 @@ class TracingStream(Stream):
         while len(self._recent) > 1 and self._recent[1].start <= self._rows - _CONTEXT[1]:
             self._recent.popleft()
 
-    def _filled_binner(self, first: int, start: int, stop: int) -> Binner:
+    def _binner_for(self, first: int, start: int, stop: int) -> Binner:
         if binner := self._binners.get(first):
             start = self._binned
         else:
@@ -125,7 +125,9 @@ class TracingStream(Stream):
             start, end = event["start"], event["end"]
             period = self._model.card.job.log.period or abs(end - start) / max(event["last"] - event["first"], 1)
         if period:
-            bins = bins.where((bins.last >= min(start, end) - context * period) & (bins.first <= max(start, end) + context * period))
+            bins = bins.where(
+                (bins.last >= min(start, end) - context * period) & (bins.first <= max(start, end) + context * period)
+            )
         causes = [int(cause) for cause in (event["blame"], *event["also"]) if cause >= 0][:MOST_PANELS]
         if (plant := self._model.card.job.plant) and causes and min(causes) >= len(plant.columns):
             # A parameter is not logged, so show the reading that gave it away.

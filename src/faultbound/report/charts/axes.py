@@ -14,10 +14,12 @@ from faultbound.report.words import Clock, number, share
 # Scores are drawn to scale until they pass this many times the way from the usual score to the limit.
 _LINEAR_REACH = 6.0
 _SCORE_TICKS = 6
+# Over less time than this, ticks need fractions of a second.
+_FEW_SECONDS = 10.0
 _DATE_FORMATS = {
-    "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"],
+    "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
     "zero_formats": ["", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"],
-    "offset_formats": ["", "", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"],
+    "offset_formats": ["", "", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y"],
 }
 
 
@@ -34,9 +36,12 @@ def time_axis(axes: Any, clock: Clock, start: float, end: float, ticks: int = 9)
     axes.set_xlim(placed(clock, [start - room, end + room]))
     if clock.kind == "dates":
         kinds: Any = dates
-        locator = kinds.AutoDateLocator(clock.tzinfo, minticks=2, maxticks=ticks + 2)
+        is_brief = end - start < _FEW_SECONDS
+        locator = kinds.AutoDateLocator(clock.tzinfo, minticks=max(ticks // 2, 2), maxticks=ticks + 2)
         axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(kinds.ConciseDateFormatter(locator, clock.tzinfo, **_DATE_FORMATS))
+        axes.xaxis.set_major_formatter(
+            kinds.ConciseDateFormatter(locator, clock.tzinfo, **({} if is_brief else _DATE_FORMATS))
+        )
         axes.set_xlabel(clock.zone or "")
     else:
         axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=clock.kind == "rows"))
@@ -61,10 +66,10 @@ def score_axis(axes: Any, scores: Floats, limit: float) -> None:
         axes.set_yscale("function", functions=(squeezed, stretched))
         ends = squeezed(np.array([low, high]))
         rough = stretched(np.linspace(ends[0], ends[1], _SCORE_TICKS))
-        ticks = np.unique([0.0 if abs(tick) < way / 4 else float(f"{tick:.1g}") for tick in rough])
+        ticks = np.unique([0.0 if abs(tick) < way / 4 else _round(tick, usual) for tick in rough])
         axes.set_yticks(ticks, [number(tick) for tick in ticks])
         axes.set_ylim(stretched(ends + np.ptp(ends) * np.array([-0.04, 0.1])))
-        axes.set_ylabel("Score (compressed scale)")
+        axes.set_ylabel("Score (compressed)")
     else:
         axes.set_ylim(low - 0.04 * (high - low), high + 0.1 * (high - low))
         axes.set_ylabel("Score")
@@ -72,23 +77,30 @@ def score_axis(axes: Any, scores: Floats, limit: float) -> None:
     axes.grid(axis="y")
 
 
-def rate_axis(axes: Any, which: str, rates: Any, label: str) -> None:
-    """For shares that span decades, and may be zero."""
-    rates = np.asarray(rates, np.float64)
+def _round(tick: float, usual: float) -> float:
+    """The nearest 1, 2 or 5 times a power of ten. Near a usual score that is far from zero it takes more digits."""
+    steps = 10 ** np.floor(np.log10(abs(tick))) * np.array([1, 2, 5, 10])
+    nearest = float(np.sign(tick) * steps[np.argmin(abs(np.log(steps / abs(tick))))])
+    return nearest if abs(nearest - tick) < 0.6 * abs(tick - usual) else float(f"{tick:.2g}")
+
+
+def rate_axis(axes: Any, rates: Any) -> None:
+    """Across the page. False-alarm rates span decades, and may be zero."""
+    rates = np.nan_to_num(np.asarray(rates, np.float64))
     most = min(1.5 * rates.max(), 1.05) or 0.01
     least = 10 ** np.floor(np.log10(max(rates[rates > 0].min(initial=most), 1e-5 * most)))
-    axis = getattr(axes, f"{which}axis")
+    axis = axes.xaxis
     if most > 30 * least:
-        getattr(axes, f"set_{which}scale")("symlog", linthresh=least, linscale=0.5)
+        axes.set_xscale("symlog", linthresh=least, linscale=0.5)
         decades = least * 10.0 ** np.arange(8)
         axis.set_ticks([0, *decades[decades <= most]])
         axis.set_minor_locator(NullLocator())
     else:
         least = most / 3
-    getattr(axes, f"set_{which}lim")(-0.1 * least, most)
+    axes.set_xlim(-0.1 * least, most)
     axis.set_major_formatter(FuncFormatter(lambda rate, _: share(rate)))
-    axis.set_label_text(label)
-    axes.grid(True, axis=which)
+    axis.set_label_text("False alarms (share of healthy rows)")
+    axes.grid(True, axis="x")
 
 
 def legend_above(axes: Any, columns: int = 5) -> None:

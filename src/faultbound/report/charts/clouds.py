@@ -6,10 +6,12 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.spatial import KDTree
 
 from faultbound.base.arrays import Floats
 from faultbound.report.blocks import Picture
-from faultbound.report.figures import BLUE, GREY, INK, RED
+from faultbound.report.figures import BLUE, GREY, INK, ORANGE, RED
 
 SHADOW = "An outline is the shadow of the set on two coordinates, so a point outside the set may lie within it."
 _MOST_PANELS = 3
@@ -24,13 +26,16 @@ _FILL = "#e3f0f9"
 
 
 class Cloud(NamedTuple):
-    """A set is where `scores` are at most `limit`. `points` are healthy, and `others` are known not to be."""
+    """A set is where `scores` are at most `limit`. `points` are healthy, and `others` are known not to be.
+    Points that are `shown` take the place of the healthy ones in the picture."""
 
     points: Floats
     names: Sequence[str]
     scores: Callable[[Floats], Floats]
     limit: float
     others: Floats | None = None
+    shown: Floats | None = None
+    reading: Floats | None = None
 
 
 def telling_pairs(points: Floats) -> list[tuple[int, ...]]:
@@ -41,7 +46,11 @@ def telling_pairs(points: Floats) -> list[tuple[int, ...]]:
         return [tuple(range(min(points.shape[1], 2)))] if not moving else [(moving[0],)]
     # Two switches that always agree would make a picture of two dots.
     variety = np.array([len(np.unique(column)) for column in points.T]) / len(points)
-    strength = dict(zip(combinations(moving, 2), abs(np.corrcoef(points[:, moving].T))[np.triu_indices(len(moving), 1)], strict=True))
+    strength = dict(
+        zip(
+            combinations(moving, 2), np.abs(np.corrcoef(points[:, moving].T))[np.triu_indices(len(moving), 1)], strict=True
+        )
+    )
     pairs: list[tuple[int, ...]] = []
     for pair in sorted(strength, key=lambda pair: -strength[pair] * min(variety[list(pair)].min(), 0.1)):
         if len(moving) < 2 * _MOST_PANELS or not any({*pair} & {*other} for other in pairs):
@@ -61,7 +70,7 @@ def draw_side_by_side(figure: Any, panels: Mapping[str, Cloud]) -> None:
 
 
 def _draw_panels(figure: Any, panels: Sequence[tuple[str, Cloud, tuple[int, ...]]]) -> None:
-    keys = {}
+    keys: dict[str, Any] = {}
     for axes, (title, cloud, pair) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         _draw_cloud(axes, cloud, pair)
         axes.set(title=title, box_aspect=None if panels[1:] else 0.7)
@@ -72,9 +81,10 @@ def _draw_panels(figure: Any, panels: Sequence[tuple[str, Cloud, tuple[int, ...]
 def _draw_cloud(axes: Any, cloud: Cloud, pair: tuple[int, ...]) -> None:
     """A single coordinate is drawn against the score."""
     shown, points = list(pair), cloud.points[:: -(-len(cloud.points) // _MOST_POINTS)]
-    scores = cloud.scores(points)
-    inside = scores <= cloud.limit
+    inside = cloud.scores(points) <= cloud.limit
     grid, heights = _shadow(cloud, points[inside] if inside.any() else points, shown)
+    if cloud.shown is not None:
+        points, inside = cloud.shown, cloud.scores(cloud.shown) <= cloud.limit
 
     def view(some: Floats) -> Any:
         return some[:, shown].T if len(shown) == 2 else (some[:, shown[0]], cloud.scores(some))
@@ -84,6 +94,9 @@ def _draw_cloud(axes: Any, cloud: Cloud, pair: tuple[int, ...]) -> None:
         axes.axhline(cloud.limit, color=INK)
         axes.fill_between(grid[0], 0, 1, heights <= cloud.limit, color=_FILL, transform=axes.get_xaxis_transform())
     elif heights.min() <= cloud.limit:
+        if len(np.unique(heights)) == 2:  # a plain yes or no would show the grid's steps
+            heights = gaussian_filter(heights, 0.8)
+        axes.use_sticky_edges = False
         axes.contourf(*grid, heights, [heights.min() - 1, cloud.limit], colors=[_FILL])
         if heights.max() > cloud.limit:
             axes.contour(*grid, heights, [cloud.limit], colors=[INK], linewidths=1.2, linestyles="solid")
@@ -93,6 +106,8 @@ def _draw_cloud(axes: Any, cloud: Cloud, pair: tuple[int, ...]) -> None:
         axes.plot(*view(points[~inside]), "x", color=RED, markersize=4, label="outside")
     if cloud.others is not None and len(cloud.others):
         axes.plot(*view(cloud.others), "+", color=GREY, markersize=4, markeredgewidth=0.7, label="negative class")
+    if cloud.reading is not None:
+        axes.plot(*view(cloud.reading[None]), "*", color=ORANGE, markersize=11, markeredgecolor=INK, label="reading")
     axes.set_xlabel(cloud.names[shown[0]])
     axes.set_ylabel(cloud.names[shown[1]] if len(shown) == 2 else "Score")
     axes.locator_params(nbins=5)
@@ -104,8 +119,6 @@ def _shadow(cloud: Cloud, points: Floats, shown: list[int]) -> tuple[Sequence[Fl
     A cut through the set would leave healthy points outside its outline. So the hidden coordinates are tried at
     their means, at their regression on the shown ones (which is exact for an ellipsoid), and at nearby points'.
     """
-    from scipy.spatial import KDTree
-
     centre, low, high = points.mean(axis=0), points[:, shown].min(axis=0), points[:, shown].max(axis=0)
     size = np.where(high > low, high - low, 1e-5 * np.where(low == 0, 1.0, abs(low)))
     seen = (points - centre)[:, shown] / size

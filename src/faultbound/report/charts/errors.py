@@ -1,6 +1,6 @@
 """How often a detector is wrong: confusion, false alarms against misses, and learning curves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -12,7 +12,6 @@ from faultbound.report.charts.axes import legend_above, rate_axis
 from faultbound.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED
 from faultbound.report.words import number, share, short
 
-FALSE_ALARMS, MISSED = "False alarms (share of healthy rows)", "Missed (share of faulty rows)"
 # More classes than this leave no room for counts in the cells, and more than this none for names.
 _MOST_COUNTED, _MOST_NAMED = 24, 50
 _COLOURS, _MARKERS = (BLUE, RED, GREEN, ORANGE, PURPLE, INK), "osD^vPX<>*hp"
@@ -54,8 +53,8 @@ def draw_tradeoff(figure: Any, curve: Floats, chosen: tuple[float, float], far: 
     label = f"this detector: {share(chosen[0])} false alarms, {share(chosen[1])} missed"
     axes.plot(*chosen, "D", color=RED, label=label, zorder=4)
     _asked(axes, far)
-    rate_axis(axes, "x", [*curve[:, 0], far], FALSE_ALARMS)
-    _share_axis(axes, max(curve[:, 1].max(), chosen[1]))
+    rate_axis(axes, [*curve[:, 0], far])
+    missed_axis(axes, max(curve[:, 1].max(), chosen[1]))
     legend_above(axes)
 
 
@@ -66,8 +65,8 @@ def draw_methods(figure: Any, methods: Sequence[Measured], far: float) -> None:
         axes.plot([*x[1:], np.nan, x[0], x[0]], [y[0], y[0], np.nan, *y[1:]], color=colour, linewidth=0.7, alpha=0.5)
         axes.plot(x[0], y[0], marker, color=colour, markersize=7, markeredgecolor="white", label=method.name, zorder=4)
     _asked(axes, far)
-    rate_axis(axes, "x", [far, *(rate for method in methods for rate in method.false_alarms[::2])], FALSE_ALARMS)
-    _share_axis(axes, max(method.missed[2] for method in methods if method.missed))
+    rate_axis(axes, [far, *(rate for method in methods for rate in method.false_alarms[::2])])
+    missed_axis(axes, max(method.missed[2] for method in methods if method.missed))
     axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
 
 
@@ -79,7 +78,7 @@ def draw_false_alarms(figure: Any, methods: Sequence[Measured], far: float) -> N
     _asked(axes, far)
     axes.set_yticks(range(len(methods)), [method.name for method in methods])
     axes.set_ylim(len(methods) - 0.4, -0.6)
-    rate_axis(axes, "x", [far, *(rate for method in methods for rate in method.false_alarms[::2])], FALSE_ALARMS)
+    rate_axis(axes, [far, *(rate for method in methods for rate in method.false_alarms[::2])])
     legend_above(axes)
 
 
@@ -96,7 +95,7 @@ def draw_learning(figure: Any, learners: Sequence[str], rows: Ints, accuracies: 
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
 
 
-def draw_bars(figure: Any, names: Sequence[str], panels: dict[str, Sequence[float]]) -> None:
+def draw_bars(figure: Any, names: Sequence[str], panels: Mapping[str, Sequence[float]]) -> None:
     """A panel for each measure, with a bar for each name."""
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (title, values) in zip(row, panels.items(), strict=True):
@@ -110,11 +109,13 @@ def draw_bars(figure: Any, names: Sequence[str], panels: dict[str, Sequence[floa
 
 
 def _asked(axes: Any, far: float) -> None:
-    axes.axvline(far, color=INK, linestyle="--", linewidth=1, label=f"asked for: {share(far)}")
+    """`far` is NaN where a budget of events was asked for."""
+    if far > 0:
+        axes.axvline(far, color=INK, linestyle="--", linewidth=1, label=f"asked for: {share(far)}")
 
 
-def _share_axis(axes: Any, most: float) -> None:
+def missed_axis(axes: Any, most: float) -> None:
     most = most or 0.01
-    axes.set(ylim=(-0.04 * most, 1.04 * most), ylabel=MISSED)
+    axes.set(ylim=(-0.04 * most, 1.04 * most), ylabel="Missed (share of faulty rows)")
     axes.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: share(rate)))
     axes.grid(axis="y", color=PALE)

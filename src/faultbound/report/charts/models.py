@@ -7,7 +7,7 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats
 from faultbound.report.charts.axes import rate_axis
-from faultbound.report.charts.errors import FALSE_ALARMS, MISSED
+from faultbound.report.charts.errors import missed_axis
 from faultbound.report.figures import BLUE, GREY, INK, RED, SKY
 from faultbound.report.words import short
 
@@ -27,8 +27,8 @@ def draw_front(figure: Any, training: Floats, validation: Floats, picked: int) -
     front.plot(*validation[picked, :2], linestyle="", label=f"picked: member {picked + 1}", **ring)
     along.plot(picked + 1, validation[picked, 2], **ring)
     both = np.vstack([training, validation])
-    rate_axis(front, "x", both[:, 0], FALSE_ALARMS)
-    rate_axis(front, "y", both[:, 1], MISSED)
+    rate_axis(front, both[:, 0])
+    missed_axis(front, both[:, 1].max())
     along.set(xlabel="Member, from few false alarms to few misses", ylabel="F1")
     along.xaxis.get_major_locator().set_params(integer=True)
     along.grid(axis="y")
@@ -43,7 +43,9 @@ def draw_coefficients(figure: Any, names: Sequence[str], members: Floats, picked
     axes.plot(places, members.T, color=SKY, linewidth=0.9, marker=dots)[0].set_label("other members")
     axes.plot(places, members[picked], "o-", color=RED, linewidth=2, markersize=4, label="picked")
     labels = [short(name, 22) + " *" * bool(goes) for name, goes in zip(names, spare, strict=True)]
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(names) * max(map(len, labels)) > 100 else {}
+    slant = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(names) * max(map(len, labels)) > 100 else {}
+    )
     axes.set_xticks(places, labels, **slant)
     axes.set_ylabel("Log-odds for each deviation")
     axes.grid(axis="x")

@@ -9,15 +9,19 @@ from faultbound.base.arrays import Floats
 from faultbound.report.bins import Bins
 from faultbound.report.charts.axes import legend_above, placed, score_axis, time_axis
 from faultbound.report.figures import BLUE, GREY, INK, ORANGE, PALE, RED, SKY
-from faultbound.report.words import Clock, with_unit
+from faultbound.report.words import GAP, Clock, number, with_unit
 
 LANE_HEIGHT, SCORE_HEIGHT = 0.19, 2.1
 # A lane's bar is as high as the share of its rows, but never so low that one row is lost.
 _LOWEST_BAR = 0.3
 # Numbers of events are written only this share of the axis apart.
 _LABEL_ROOM = 0.022
+# Nothing narrower than this share of an axis can be seen.
+_FINE = 1 / 2000
+# Lines that are never this share of their height apart look like one, so their difference is drawn too.
+_CLOSE = 0.1
 _SHADE = "#fbe3d0"
-_LANE_COLOURS = {"event": RED, "alarm": RED, "labelled faulty": INK, "ok": BLUE, "degraded": ORANGE}
+_LANE_COLOURS = {"event": RED, "alarm": RED, "labelled faulty": INK, "degraded": ORANGE}
 
 
 class Timeline(NamedTuple):
@@ -31,16 +35,19 @@ class Timeline(NamedTuple):
     events: Floats
     numbered: Mapping[int, float]
 
-    def bars(self) -> dict[str, tuple[Floats, Floats, Floats]]:
+    def bars(self) -> dict[str, tuple[Floats, ...]]:
         """The starts, ends and heights in each lane that has any."""
         bins, half = self.bins, self.clock.period / 2
         gaps = np.flatnonzero(_gap_after(bins, self.clock))
-        bars = {"event": (self.events[:, 0] - half, self.events[:, 1] + half, np.ones(len(self.events)))}
+        bars: dict[str, tuple[Floats, ...]] = {
+            "event": (self.events[:, 0] - half, self.events[:, 1] + half, np.ones(len(self.events)))
+        }
         for lane, shares in zip(self.lanes, bins.mean.T[1:], strict=True):
             some = shares > 0
             heights = _LOWEST_BAR + (1 - _LOWEST_BAR) * shares[some].round(1)
             bars[lane] = bins.first[some] - half, bins.last[some] + half, heights
-        bars["no rows"] = bins.last[gaps] + half, bins.first[gaps + 1] - half, np.ones(len(gaps))
+        empty = bins.last[gaps] + half, bins.first[gaps + 1] - half, np.ones(len(gaps))
+        bars["no rows"] = tuple(map(np.concatenate, zip(bars["no rows"], empty, strict=True)))
         return {lane: parts for lane, parts in bars.items() if len(parts[0])}
 
 
@@ -53,6 +60,12 @@ class Trace(NamedTuple):
     tolerance: float | None = None
     codes: Mapping[str, float] | None = None
 
+    @property
+    def is_close(self) -> bool:
+        actual, expected = self.bins.mean.T
+        gap, height = np.fmax.reduce(abs(actual - expected)), np.fmax.reduce(actual) - np.fmin.reduce(actual)
+        return self.tolerance is None and bool(0 < gap < _CLOSE * height)
+
 
 def draw_timeline(figure: Any, line: Timeline) -> None:
     bins, clock, bars = line.bins, line.clock, line.bars()
@@ -60,9 +73,9 @@ def draw_timeline(figure: Any, line: Timeline) -> None:
     start, end = bins.first[0], bins.last[-1]
     _series(top, bins, 0, clock, "score")
     score_axis(top, np.r_[bins.low[:, 0], bins.mean[:, 0], bins.high[:, 0]], line.limit)
-    fine = (end - start + clock.period) / 2000
+    fine = _FINE * (end - start + clock.period)
     if "event" in bars:
-        spans = _outline(clock, *bars["event"], fine)
+        spans = _outline(clock, bars["event"], fine)
         top.fill_between(*spans, color=_SHADE, transform=top.get_xaxis_transform(), zorder=0, label="event")
     written: list[float] = []
     for event, place in line.numbered.items():
@@ -73,7 +86,7 @@ def draw_timeline(figure: Any, line: Timeline) -> None:
     legend_above(top)
     top.tick_params(axis="x", length=0)
     for row, (lane, parts) in enumerate(bars.items()):
-        x, heights = _outline(clock, *parts, fine)
+        x, heights = _outline(clock, parts, fine)
         lanes.axhspan(row - 0.4, row + 0.4, color=PALE, alpha=0.5, linewidth=0)
         lanes.fill_between(x, row + 0.4, row + 0.4 - 0.8 * heights, color=_LANE_COLOURS.get(lane, GREY), linewidth=0.6)
     lanes.set_yticks(range(len(bars)), list(bars))
@@ -85,10 +98,11 @@ def draw_timeline(figure: Any, line: Timeline) -> None:
 
 def draw_traces(figure: Any, traces: Sequence[Trace], clock: Clock, start: float, end: float) -> None:
     """Side by side, with the event from `start` to `end` shaded."""
-    panels = figure.subplots(1, len(traces), squeeze=False, gridspec_kw={"wspace": 0.09 * len(traces)})[0]
-    for axes, trace in zip(panels, traces, strict=True):
-        bins, half = trace.bins, clock.period / 2
-        axes.axvspan(*placed(clock, [start - half, end + half]), color=_SHADE, zorder=0)
+    grid = figure.add_gridspec(2, len(traces), wspace=0.1 * len(traces), hspace=0.15, height_ratios=[5, 4])
+    for column, trace in enumerate(traces):
+        axes = lowest = figure.add_subplot(grid[0 if trace.is_close else slice(None), column])
+        bins, shaded = trace.bins, placed(clock, [start - clock.period / 2, end + clock.period / 2])
+        axes.axvspan(*shaded, color=_SHADE, zorder=0)
         _series(axes, bins, 0, clock, "actual" if trace.tolerance is None else "estimated")
         if trace.tolerance is None:
             x, expected = _broken(bins, clock, bins.mean[:, 1])
@@ -101,8 +115,18 @@ def draw_traces(figure: Any, traces: Sequence[Trace], clock: Clock, start: float
         axes.locator_params(axis="y", nbins=4)
         if trace.codes:
             axes.set_yticks(list(trace.codes.values()), [with_unit(word[:8], "") for word in trace.codes])
-        time_axis(axes, clock, bins.first[0], bins.last[-1], ticks=(8, 4, 3)[len(traces) - 1])
-        if axes is panels[0] or trace.tolerance != traces[0].tolerance:
+        if trace.is_close:
+            lowest = figure.add_subplot(grid[1, column], sharex=axes)
+            lowest.axvspan(*shaded, color=_SHADE, zorder=0)
+            lowest.axhline(0, color=INK, dashes=(3, 1.5), linewidth=1)
+            lowest.plot(*_broken(bins, clock, bins.mean[:, 0] - bins.mean[:, 1]), color=BLUE, linewidth=0.9)
+            lowest.text(0.01, 0.03, "actual − expected", transform=lowest.transAxes, size=8)
+            lowest.locator_params(axis="y", nbins=3)
+            lowest.yaxis.set_major_formatter(lambda value, _: number(value))
+            axes.tick_params(labelbottom=False)
+            axes.xaxis.offsetText.set_visible(False)
+        time_axis(lowest, clock, bins.first[0], bins.last[-1], ticks=(8, 4, 3)[len(traces) - 1])
+        if column == 0 or (trace.tolerance is None) != (traces[column - 1].tolerance is None):
             legend_above(axes)
 
 
@@ -135,7 +159,9 @@ def _dots(values: Floats) -> dict[str, Any]:
 
 
 def _gap_after(bins: Bins, clock: Clock) -> Any:
-    return bins.first[1:] - bins.last[:-1] > 1.5 * clock.period
+    """Gaps that are wide enough to see."""
+    steps = bins.first[1:] - bins.last[:-1]
+    return steps > max(GAP * clock.period, 2 * _FINE * (bins.last[-1] - bins.first[0]))
 
 
 def _broken(bins: Bins, clock: Clock, *series: Floats) -> list[Floats]:
@@ -144,13 +170,16 @@ def _broken(bins: Bins, clock: Clock, *series: Floats) -> list[Floats]:
     return [np.insert(x, gaps, x[gaps]), *(np.insert(values, gaps, np.nan) for values in series)]
 
 
-def _outline(clock: Clock, starts: Floats, ends: Floats, heights: Floats, fine: float) -> tuple[Floats, Floats]:
+def _outline(clock: Clock, bars: tuple[Floats, ...], fine: float) -> tuple[Floats, Floats]:
     """Bars as one line with gaps. Those that are less than `fine` apart are joined, which bounds its length."""
+    starts, ends, heights = bars
     order = np.argsort(starts)
     starts, ends, heights = starts[order], np.maximum.accumulate(ends[order]), heights[order]
     apart = starts[1:] - ends[:-1] > fine
     firsts = np.flatnonzero(np.r_[True, apart | (np.diff(heights) != 0)])
     lasts = np.r_[firsts[1:] - 1, len(starts) - 1]
     x = np.column_stack([starts[firsts], ends[lasts], ends[lasts]])
-    y = np.column_stack([heights[firsts], heights[firsts], np.where(np.r_[apart, True][lasts], np.nan, heights[firsts])])
+    y = np.column_stack(
+        [heights[firsts], heights[firsts], np.where(np.r_[apart, True][lasts], np.nan, heights[firsts])]
+    )
     return placed(clock, x.ravel()), y.ravel()
