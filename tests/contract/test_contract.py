@@ -138,3 +138,9 @@ def test_an_unknown_option_is_an_error(case):
     source = {"plant": TANKS} if job.way == "plant" else {"label": "fault"} if job.way == "labelled" else {}
     with pytest.raises(fb.InputError, match="unknown option 'colour'"):
         fb.fit(case.faulty, method=job.method, colour=3, **source)
+
+
+def test_the_fit_and_an_event_can_be_drawn(case, tmp_path):
+    assert "What it learned" in case.detector.report(tmp_path / "fit.html").read_text(encoding="utf-8")
+    actual = case.detector.detect(case.faulty).plot(-1).axes[0].lines[0]
+    assert np.isfinite(actual.get_ydata()).sum() > 10

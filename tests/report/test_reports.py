@@ -69,7 +69,10 @@ def test_the_top_says_what_happened_and_what_was_not_monitored(detector, tmp_pat
         (lambda log: dated(log[:1]), "1 row"),
         (lambda log: log[:0], "The log has no rows"),
         (lambda log: log.with_columns(pl.col(TAGS) * np.nan), "Nothing could be judged"),
-        (lambda log: log.with_columns(pl.when(pl.col("time") > 150).then(pl.col(TAGS))), "of the time was not monitored"),
+        (
+            lambda log: log.with_columns(pl.when(pl.col("time") > 150).then(pl.col(TAGS))),
+            "of the time was not monitored",
+        ),
         (lambda log: log.with_columns(flow=np.inf), "1 incident, still open: flow"),
         (lambda log: log.with_columns(flow=100.0), "flow stopped changing, at 100"),
         (lambda log: [log] * 10, "The 8 logs with the most alarms"),

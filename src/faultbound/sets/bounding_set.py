@@ -143,5 +143,7 @@ class BoundingSet(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         if pair is not None and (len({*pair}) != 2 or len(pair) != 2 or -1 in pair):
             raise InputError(f"features must be two of {listed(names)}, by name or place, not {features!r}.")
         given = None if X is None else self._checked(X)
-        cloud = Cloud(self.held_out_, [short(name) for name in names], self.bound_.scores, self.bound_.limit, shown=given)
+        cloud = Cloud(
+            self.held_out_, [short(name) for name in names], self.bound_.scores, self.bound_.limit, shown=given
+        )
         return figure_of([cloud_picture(f"{type(self).__name__} at far={self.far:g}", "", cloud, pair)], figure)

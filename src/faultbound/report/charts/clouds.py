@@ -48,7 +48,9 @@ def telling_pairs(points: Floats) -> list[tuple[int, ...]]:
     variety = np.array([len(np.unique(column)) for column in points.T]) / len(points)
     strength = dict(
         zip(
-            combinations(moving, 2), np.abs(np.corrcoef(points[:, moving].T))[np.triu_indices(len(moving), 1)], strict=True
+            combinations(moving, 2),
+            np.abs(np.corrcoef(points[:, moving].T))[np.triu_indices(len(moving), 1)],
+            strict=True,
         )
     )
     pairs: list[tuple[int, ...]] = []

@@ -36,7 +36,7 @@ class Timeline(NamedTuple):
     numbered: Mapping[int, float]
 
     def bars(self) -> dict[str, tuple[Floats, ...]]:
-        """The starts, ends and heights in each lane that has any."""
+        """The starts, ends and heights in the lane of alarms, and in each other that has any."""
         bins, half = self.bins, self.clock.period / 2
         gaps = np.flatnonzero(_gap_after(bins, self.clock))
         bars: dict[str, tuple[Floats, ...]] = {
@@ -48,7 +48,7 @@ class Timeline(NamedTuple):
             bars[lane] = bins.first[some] - half, bins.last[some] + half, heights
         empty = bins.last[gaps] + half, bins.first[gaps + 1] - half, np.ones(len(gaps))
         bars["no rows"] = tuple(map(np.concatenate, zip(bars["no rows"], empty, strict=True)))
-        return {lane: parts for lane, parts in bars.items() if len(parts[0])}
+        return {lane: parts for lane, parts in bars.items() if len(parts[0]) or lane == "alarm"}
 
 
 class Trace(NamedTuple):
@@ -86,7 +86,7 @@ def draw_timeline(figure: Any, line: Timeline) -> None:
     legend_above(top)
     top.tick_params(axis="x", length=0)
     for row, (lane, parts) in enumerate(bars.items()):
-        x, heights = _outline(clock, parts, fine)
+        x, heights = _outline(clock, parts, fine) if len(parts[0]) else parts[:2]
         lanes.axhspan(row - 0.4, row + 0.4, color=PALE, alpha=0.5, linewidth=0)
         lanes.fill_between(x, row + 0.4, row + 0.4 - 0.8 * heights, color=_LANE_COLOURS.get(lane, GREY), linewidth=0.6)
     lanes.set_yticks(range(len(bars)), list(bars))
