@@ -15,12 +15,16 @@ _MOST_ROWS = 5000
 _DRIFTS, _ROAMS = 0.5, 0.4
 # Two signals that drift together explain each other, but prove no relation. Above this share they roam too.
 _ROAMS_ALONE, _FEWEST_FOR_A_RELATION = 0.7, 3
+# Once this share of a long history's signals drifts, the others roam on less evidence: this share, at this F ratio.
+_MANY_DRIFT, _ROWS_FOR_TWO_SCALES = 0.3, 2000
+_HIDDEN_SHARE, _HIDDEN_SLOWNESS = 0.1, 3.0
 # A step is abrupt beyond this many deviations, and beyond the history's largest but for one in a thousand.
 _ABRUPT = 5.0
 # A history of this many rows has shown so little of its tails that the least abrupt step doubles.
 SHORT_HISTORY = 300
-# Drift explains a held jump only when it is this share as likely: a bias that has not stepped back is still there.
-_WANDER_SHARE = 0.4
+# A bias that has not gone away is still there. So only this share of the drift's variance counts against it, which
+# lets it go once drift would often have gone as far. A history of so many rows doubles the share.
+_WANDER_SHARE, _WANDER_ROWS = 0.06, 1000
 
 
 class Drift(NamedTuple):
@@ -51,6 +55,12 @@ def block_share(values: Singles | Floats) -> Floats:
     return np.asarray(means.var(axis=0) / np.maximum(values.var(axis=0), 1e-12))
 
 
+def _slowness(values: Singles) -> Floats:
+    """The F ratio of ten blocks' means against the means of their tenths. Near 1 for a signal of short memory."""
+    parts = np.array([part.mean(axis=0) for part in np.array_split(values, _BLOCKS**2)]).reshape(_BLOCKS, _BLOCKS, -1)
+    return np.asarray(_BLOCKS * parts.mean(axis=1).var(axis=0) / (parts.var(axis=1).mean(axis=0) + 1e-12))
+
+
 def find_drift(z: Singles) -> Drift:
     """One signal at a time, since a drifting signal leaves some drift in the residuals of all the others."""
     centred = z - z.mean(axis=0)
@@ -65,6 +75,10 @@ def find_drift(z: Singles) -> Drift:
             break
         drifts[steady[worst]] = True
         roams[steady[worst]] = block_share(plain[:, steady] @ precision[:, [worst]])[0] > _ROAMS
+    if drifts.mean() >= _MANY_DRIFT and len(z) >= _ROWS_FOR_TWO_SCALES:
+        # With few signals left to explain them, the process's own swings can hide the drift of the rest.
+        hidden = (_slowness(smooth) > _HIDDEN_SLOWNESS) & (block_share(smooth) > _HIDDEN_SHARE)
+        drifts, roams = drifts | hidden, roams | hidden
     slow = block_share(plain) > _ROAMS_ALONE
     if np.sum(slow & ~drifts) >= _FEWEST_FOR_A_RELATION:
         slow &= drifts
@@ -88,4 +102,5 @@ def wandering(residuals: list[Singles]) -> Floats:
     usual, near, whole = (np.mean(gaps(levels, baselines, rows) ** 2, axis=0) + 1e-8 for rows in (1, far // 3, far))
     near, whole = np.maximum(near - usual, 0) / (far // 3), np.maximum(whole - usual, 0) / far
     trend = np.maximum(whole - near, 0) / (far - far // 3)
-    return np.array([abrupt, usual, _WANDER_SHARE * np.maximum(near, 1e-4 * usual), _WANDER_SHARE * trend])
+    share = _WANDER_SHARE * (1 + (_WANDER_ROWS / len(steps)) ** 2)
+    return np.array([abrupt, usual, share * np.maximum(near, 1e-4 * usual), share * trend])

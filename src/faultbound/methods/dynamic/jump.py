@@ -1,8 +1,8 @@
 """The jump channel, for a bias on a signal that drifts.
 
 Drift is gradual and a bias is abrupt. After an abrupt step in what the steady signals do not explain, the
-signal's baseline is held, and its distance from that is judged against R + q·h + s·h² after h rows: the variance
-that healthy drift builds up. So a bias stays in alarm until it steps back, or drift could have done the same.
+signal's baseline is held, and the size of the step is judged against R + q·h + s·h² after h rows: the variance
+that healthy drift builds up. So a bias stays in alarm until it goes away, or drift could have done the same.
 """
 
 import numpy as np
@@ -15,15 +15,15 @@ from faultbound.methods.dynamic.shift import SHIFT_RATE
 from faultbound.methods.dynamic.vectors import WORK, product
 
 BASELINE_RATE = 0.03
-# A held baseline is let go when the signal is within this many deviations of it.
-_RELEASE = 3.5
-# A step is abrupt when this share of it came in one row.
+# A held baseline is let go when the jump is under this many deviations, or this share of it is left.
+_RELEASE, _RECOVERED = 3.5, 0.1
+# A step is abrupt when this share of it came in one row. So is a step back.
 _IN_ONE_ROW = 0.7
 _SETTLING_ROWS = 1 / SHIFT_RATE
 
 
 @leaf
-def jump(model: Dynamics, memory: Memory, g: int, ceiling: float, work: Singles) -> float:
+def jump(model: Dynamics, memory: Memory, g: int, work: Singles) -> float:
     size, traits, rows, age = model.layout.sizes[g], model.traits[g], memory.rows[g], memory.totals[g, AGE]
     product(model.regressions[g, 2], work[WORK.level], size, work[WORK.explained])
     farthest = 0.0
@@ -38,19 +38,21 @@ def jump(model: Dynamics, memory: Memory, g: int, ceiling: float, work: Singles)
         rounding = memory.rounding[g, STEP, j] * model.layout.scales[g, INVERSE_SCALE, j]
         abrupt = traits[TRAIT.abrupt, j] + rounding
         gap = offset - (1 - SHIFT_RATE) * step  # from the baseline to the smoothed residual
-        stepped_back = held > 0 and abs(offset - leap) > max(2 * abs(offset), _IN_ONE_ROW * abrupt)
+        stepped_back = held > 0 and step / rows[ROW.jump, j] < -_IN_ONE_ROW
         if np.isnan(baseline) or stepped_back:
-            rows[ROW.baseline, j] = rows[ROW.residual, j] = residual
+            rows[ROW.held, j], rows[ROW.baseline, j], rows[ROW.residual, j] = 0.0, residual, residual
         elif age < _SETTLING_ROWS:
             rows[ROW.baseline, j] = rows[ROW.residual, j] = baseline + offset / (1 + age)
         elif held == 0 and (abs(step) < abrupt or abs(leap) < _IN_ONE_ROW * abs(step)):
             rows[ROW.residual, j], rows[ROW.baseline, j] = baseline + gap, baseline + BASELINE_RATE * gap
         else:
+            if held <= _SETTLING_ROWS:
+                rows[ROW.jump, j] = (held * rows[ROW.jump, j] + offset) / (held + 1)
+                gap = rows[ROW.jump, j]
             drift = held * (traits[TRAIT.wander, j] + held * traits[TRAIT.trend, j])
-            distance = abs(gap) / np.sqrt(traits[TRAIT.jump_variance, j] + rounding**2 / 12 + drift)
+            distance = abs(rows[ROW.jump, j]) / np.sqrt(traits[TRAIT.jump_variance, j] + rounding**2 / 12 + drift)
             work[WORK.jumps, j], farthest = distance, max(farthest, distance)
-            rows[ROW.residual, j] = baseline + gap * min(1.0, max(ceiling, 2 * _RELEASE) / distance)
-            rows[ROW.held, j] = held + 1
-            if distance < _RELEASE and held > _SETTLING_ROWS:
+            rows[ROW.residual, j], rows[ROW.held, j] = baseline + gap, held + 1
+            if held > _SETTLING_ROWS and (distance < _RELEASE or gap / rows[ROW.jump, j] < _RECOVERED):
                 rows[ROW.held, j], rows[ROW.baseline, j], rows[ROW.residual, j] = 0.0, residual, residual
     return farthest

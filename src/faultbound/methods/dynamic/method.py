@@ -47,7 +47,7 @@ _TAIL_SCORE = 2.5
 # factor, and is at least so much. The spectrum's zero is at least this, plus a term for a short history.
 _SLOW_MARGIN = 1.2
 _LEAST_SPREADS = np.array([0.01, 0.01, 0.15, 1.4])
-_LEAST_SPECTRUM_ZERO, _SPECTRUM_ROWS = -0.35, 200
+_LEAST_SPECTRUM_ZERO, _SPECTRUM_ROWS = -0.35, 600
 
 
 class Dynamic(Method[Dynamics]):
@@ -128,7 +128,7 @@ class Dynamic(Method[Dynamics]):
         spread, least = upper - zero, _LEAST_SPREADS.copy()
         spread[[SPECTRUM, JUMP]] *= _SLOW_MARGIN
         least[JUMP] *= 1 + 2 * SHORT_HISTORY / len(judged)
-        zero[SPECTRUM] = max(zero[SPECTRUM], _LEAST_SPECTRUM_ZERO) + _SPECTRUM_ROWS / len(judged)
+        zero[SPECTRUM] = max(zero[SPECTRUM], _LEAST_SPECTRUM_ZERO) + (_SPECTRUM_ROWS / len(judged)) ** 2
         spread = np.max([spread, least, (tail - zero) / _TAIL_SCORE], axis=0)
         return [model._replace(gauges=np.array([zero, 1 / spread])) for model in parameters]
 

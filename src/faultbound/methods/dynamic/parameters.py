@@ -44,8 +44,9 @@ class _Rows(NamedTuple):
     residual: int = 9  # that, smoothed
     baseline: int = 10  # its slow baseline
     held: int = 11  # for how many rows that has been held
-    error_spread: int = 12  # 1 / √Pⱼⱼ, for the surprises
-    level_variance: int = 13  # 1 / Pⱼⱼ, for the levels
+    jump: int = 12  # the size of the step at which it was held
+    error_spread: int = 13  # 1 / √Pⱼⱼ, for the surprises
+    level_variance: int = 14  # 1 / Pⱼⱼ, for the levels
 
 
 TRAIT, ROW = _Traits(), _Rows()

@@ -118,7 +118,7 @@ def _score_group(
     shifted = gauged(
         SHIFT, shift(model, memory, g, missing, raw_at(limit, SHIFT), raw_at(top, SHIFT), space.imputer, work)
     )
-    jumped = gauged(JUMP, jump(model, memory, g, raw_at(top, JUMP), work)) if drifting else gauged(JUMP, 0.0)
+    jumped = gauged(JUMP, jump(model, memory, g, work)) if drifting else gauged(JUMP, 0.0)
     # Slow bands would ring long after a fault that the quick channels see anyway, and rounding is no new noise.
     alarm = max(surprised, shifted, jumped) > limit
     if alarm or rounded:
