@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Flags, Floats
+from faultbound.base.arrays import Flags, Floats, Ints
+from faultbound.base.compiling import kernel
 
 # Widths are powers of two from this one, so the bins are the same however the rows were cut into pieces.
 _NARROWEST = 2.0**-20
@@ -35,19 +36,14 @@ class Bins(NamedTuple):
         return Bins(*(part[kept] for part in self))
 
     def columns(self, chosen: list[int]) -> "Bins":
-        return Bins(self.first, self.last, *(part[:, chosen] for part in self[2:]))
+        return Bins(self.first, self.last, *(part.take(chosen, axis=1) for part in self[2:]))
 
     def merged(self, width: float) -> "Bins":
         """One bin for each stretch of this width that has rows."""
-        keys, bins = np.floor(self.first / width), self
-        if not len(keys):
-            return self
-        if (np.diff(keys) < 0).any():
-            order = np.argsort(keys, kind="stable")
-            keys, bins = keys[order], Bins(*(part[order] for part in self))
-        starts = np.flatnonzero(np.r_[True, np.diff(keys) > 0])
-        joins = np.fmin, np.fmax, np.fmin, np.fmax, np.add, np.add
-        return Bins(*(join.reduceat(part, starts) for join, part in zip(joins, bins, strict=True)))
+        keys, slots = np.unique(np.floor(self.first / width), return_inverse=True)
+        merged = _empty_bins(len(keys), self.low.shape[1])
+        _add_bins(merged, slots, self)
+        return merged
 
     def at_most(self, count: int) -> "Bins":
         return self.merged(_width_for(self.first, count, _NARROWEST))
@@ -57,7 +53,7 @@ class Binner:
     """Call `add` for each piece of a log, then `bins`."""
 
     def __init__(self, columns: int, most: int) -> None:
-        self._bins = Bins(np.empty(0), np.empty(0), *np.empty((4, 0, columns)))
+        self._bins = _empty_bins(0, columns)
         self._most, self._width = most, _NARROWEST
         self._waiting: list[tuple[Floats, Floats]] = []
         self._rows_waiting = 0
@@ -75,12 +71,12 @@ class Binner:
         if self._waiting:
             places, values = (np.concatenate(parts) for parts in zip(*self._waiting, strict=True))
             self._waiting, self._rows_waiting = [], 0
-            values = np.clip(values, -_LARGEST, _LARGEST)
-            known = ~np.isnan(values)
-            self._width = _width_for(np.r_[self._bins.first, places], self._most, self._width)
-            new = Bins(places, places, values, values, np.where(known, values, 0.0), known.astype(np.float64))
-            both = zip(self._bins, new.merged(self._width), strict=True)
-            self._bins = Bins(*map(np.concatenate, both)).merged(self._width)
+            every = np.r_[self._bins.first, places]
+            self._width = _width_for(every, self._most, self._width)
+            keys, slots = np.unique(np.floor(every / self._width), return_inverse=True)
+            old, self._bins = self._bins, _empty_bins(len(keys), values.shape[1])
+            _add_bins(self._bins, slots, old)
+            _add_rows(self._bins, slots[len(old.first) :], places, np.ascontiguousarray(values))
         return self._bins
 
 
@@ -89,3 +85,33 @@ def _width_for(places: Floats, most: int, width: float) -> float:
     while np.count_nonzero(np.diff(np.floor(places / width))) >= most:
         width *= 2
     return width
+
+
+def _empty_bins(count: int, columns: int) -> Bins:
+    extremes, sums = np.full((2, count, columns), np.nan), np.zeros((2, count, columns))
+    return Bins(np.full(count, np.inf), np.full(count, -np.inf), *extremes, *sums)
+
+
+@kernel
+def _add_rows(bins: Bins, slots: Ints, places: Floats, values: Floats) -> None:
+    for i in range(len(places)):
+        k = slots[i]
+        bins.first[k], bins.last[k] = min(bins.first[k], places[i]), max(bins.last[k], places[i])
+        for j in range(values.shape[1]):
+            if not np.isnan(values[i, j]):
+                value = min(max(values[i, j], -_LARGEST), _LARGEST)
+                bins.low[k, j], bins.high[k, j] = np.fmin(bins.low[k, j], value), np.fmax(bins.high[k, j], value)
+                bins.total[k, j] += value
+                bins.known[k, j] += 1
+
+
+@kernel
+def _add_bins(bins: Bins, slots: Ints, more: Bins) -> None:
+    for i in range(len(more.first)):
+        k = slots[i]
+        bins.first[k], bins.last[k] = min(bins.first[k], more.first[i]), max(bins.last[k], more.last[i])
+        for j in range(more.low.shape[1]):
+            bins.low[k, j] = np.fmin(bins.low[k, j], more.low[i, j])
+            bins.high[k, j] = np.fmax(bins.high[k, j], more.high[i, j])
+            bins.total[k, j] += more.total[i, j]
+            bins.known[k, j] += more.known[i, j]

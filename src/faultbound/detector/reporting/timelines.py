@@ -14,7 +14,8 @@ from faultbound.report.blocks import Picture
 
 _CAPTION = (
     "A row is in alarm when its score is over the limit. Where many rows share a place, the line is their mean and "
-    "the band runs from the lowest to the highest. The bars mark the rows that were not ok: the more, the higher."
+    "the band runs from the lowest to the highest. The bars mark the rows that were not ok: the more, the higher. "
+    "The most serious events are shaded and numbered."
 )
 _TREND_CAPTION = "The median score of each stretch of rows since the last sudden fall. Later stretches are shorter."
 
@@ -28,7 +29,7 @@ def timelines(digest: Digest) -> list[Picture]:
         if log.binner is None or not len((bins := log.binner.bins()).first):
             continue
         own = is_joined | (digest.owners == owner)
-        numbered = {index + 1: digest.spans[index].mean() for index in digest.ranked(MOST_TRACED) if own[index]}
+        numbered = {index + 1: digest.spans[index] for index in digest.ranked(MOST_TRACED) if own[index]}
         line = charts.Timeline(digest.clock, digest.model.card.limit, bins, LANES, digest.spans[own], numbered)
         title = "The score and its limit" if is_joined else digest.names[owner]
         height = charts.SCORE_HEIGHT + charts.LANE_HEIGHT * len(line.bars()) + 0.75

@@ -12,7 +12,7 @@ from faultbound.detector.stream import Stream
 from faultbound.logs.steps import LATE, NO_CLOCK, block_rows
 from faultbound.report.bins import Binner, Bins
 
-MOST_TRACED = 30
+MOST_TRACED = 20
 MOST_PANELS = 3
 # An event is shown with half of its length on either side, within these counts of rows.
 _CONTEXT = 60, 1000
@@ -35,9 +35,9 @@ class _Rows(NamedTuple):
 
 
 def seriousness(events: Records, limit: float) -> Floats:
-    """An event's rows, weighted gently by how far its score passed the limit."""
+    """It grows with an event's length and height, but a brief, gross one beats a long brush with the limit."""
     excess = np.clip(events["peak"] - limit, 0, 1e100) / max(abs(limit), 1.0)
-    return np.asarray((events["last"] - events["first"] + 1) * np.log(2 + excess))
+    return np.asarray(np.sqrt(events["last"] - events["first"] + 1) * np.log(1.1 + excess))
 
 
 def most_serious(weights: Floats, count: int) -> list[int]:

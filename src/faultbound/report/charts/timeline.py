@@ -20,20 +20,20 @@ _LABEL_ROOM = 0.022
 _FINE = 1 / 2000
 # Lines that are never this share of their height apart look like one, so their difference is drawn too.
 _CLOSE = 0.1
-_SHADE = "#fbe3d0"
+_SHADE, _BAND_EDGE = "#fbe3d0", "#4a9cd0"
 _LANE_COLOURS = {"event": RED, "alarm": RED, "labelled faulty": INK, "degraded": ORANGE}
 
 
 class Timeline(NamedTuple):
     """`bins` hold the score, then for each of the `lanes` a 1 where it applies. `events` are (count, 2) places,
-    and `numbered` gives the numbers of those that are marked, the most serious first."""
+    and `numbered` gives those that are marked by their numbers, the most serious first."""
 
     clock: Clock
     limit: float
     bins: Bins
     lanes: Sequence[str]
     events: Floats
-    numbered: Mapping[int, float]
+    numbered: Mapping[int, Floats]
 
     def bars(self) -> dict[str, tuple[Floats, ...]]:
         """The starts, ends and heights in the lane of alarms, and in each other that has any."""
@@ -74,15 +74,20 @@ def draw_timeline(figure: Any, line: Timeline) -> None:
     _series(top, bins, 0, clock, "score")
     score_axis(top, np.r_[bins.low[:, 0], bins.mean[:, 0], bins.high[:, 0]], line.limit)
     fine = _FINE * (end - start + clock.period)
-    if "event" in bars:
-        spans = _outline(clock, bars["event"], fine)
+    if line.numbered:
+        starts, ends = np.transpose(list(line.numbered.values())) + np.array([[-0.5], [0.5]]) * clock.period
+        spans = _outline(clock, (starts, ends, np.ones(len(starts))), fine)
         top.fill_between(*spans, color=_SHADE, transform=top.get_xaxis_transform(), zorder=0, label="event")
     written: list[float] = []
-    for event, place in line.numbered.items():
+    for event, place in ((event, span.mean()) for event, span in line.numbered.items()):
         if all(abs(place - other) > _LABEL_ROOM * (end - start) * len(str(event)) ** 0.5 for other in written):
             written.append(place)
             where = top.get_xaxis_transform()
             top.text(placed(clock, place), 0.99, event, transform=where, ha="center", va="top", size=8, weight="bold")
+    highs = np.nan_to_num(bins.high[:, 0], nan=-np.inf)
+    if highs[peak := np.argmax(highs)] > line.limit:
+        label = f"highest, {number(highs[peak])}"
+        top.plot(placed(clock, bins.middle[peak]), highs[peak], "o", color=BLUE, markersize=3.5, label=label)
     legend_above(top)
     top.tick_params(axis="x", length=0)
     for row, (lane, parts) in enumerate(bars.items()):
@@ -147,7 +152,7 @@ def _series(axes: Any, bins: Bins, column: int, clock: Clock, label: str) -> Non
     """The mean, within a band from the lowest to the highest row of each bin."""
     x, mean, low, high = _broken(bins, clock, *(part[:, column] for part in (bins.mean, bins.low, bins.high)))
     if (high > low).any():
-        axes.fill_between(x, low, high, facecolor=SKY, edgecolor="#5ba7d6", linewidth=0.6, zorder=2)
+        axes.fill_between(x, low, high, facecolor=SKY, edgecolor=_BAND_EDGE, linewidth=0.6, zorder=2)
     axes.plot(x, mean, color=BLUE, linewidth=0.9, label=label, **_dots(mean))
 
 
