@@ -84,6 +84,13 @@ def test_odd_logs_give_a_sensible_page(detector, tmp_path, change, told):
     assert "row" in result._repr_html_()
 
 
+def test_a_decline_is_told_at_the_top_and_drawn(detector, tmp_path):
+    log = process_log(4000, seed=5).with_columns(pl.col("flow") + pl.col("time") / 4000)
+    top, _, rest = words_in(detector.detect(dated(log, "Asia/Tokyo")).report(tmp_path / "r.html")).partition("Timeline")
+    assert "health is declining" in top
+    assert "expected crossing" in rest
+
+
 def test_thousands_of_events_give_a_small_page(detector, tmp_path):
     result = detector.detect(biased(100_000, *((k, k + 5) for k in range(0, 99_000, 40)), (99_500, 99_900)))
     report = result.report(tmp_path / "r.html")

@@ -49,7 +49,7 @@ def event_picture(digest: Digest, index: int) -> list[Picture]:
     for cause, bins in incident.traced.causes.items():
         name, unit = causes[cause]
         if cause < len(signals):
-            unit = f"{unit} a row".strip() if signals[cause].kind == "counter" else unit
+            unit = f"{unit} per row".strip() if signals[cause].kind == "counter" else unit
             traces.append(charts.Trace(name, unit, bins, codes=signals[cause].codes))
         else:
             parameter = plant.parameters.get(list(model.method.suspects)[cause - len(signals)]) if plant else None

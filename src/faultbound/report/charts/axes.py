@@ -14,6 +14,8 @@ from faultbound.report.words import Clock, number, share
 # Scores are drawn to scale until they pass this many times the way from the usual score to the limit.
 _LINEAR_REACH = 6.0
 _SCORE_TICKS = 6
+# An axis with fewer ticks has no room for its time zone beside the date.
+_ROOMY_TICKS = 8
 # Over less time than this, ticks need fractions of a second.
 _FEW_SECONDS = 10.0
 _DATE_FORMATS = {
@@ -42,7 +44,7 @@ def time_axis(axes: Any, clock: Clock, start: float, end: float, ticks: int = 9)
         axes.xaxis.set_major_formatter(
             kinds.ConciseDateFormatter(locator, clock.tzinfo, **({} if is_brief else _DATE_FORMATS))
         )
-        axes.set_xlabel(clock.zone or "")
+        axes.set_xlabel(clock.zone if ticks >= _ROOMY_TICKS else None)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=clock.kind == "rows"))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda place, _: f"{place:,.12g}"))

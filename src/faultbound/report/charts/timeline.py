@@ -126,6 +126,8 @@ def draw_traces(figure: Any, traces: Sequence[Trace], clock: Clock, start: float
             lowest.axhline(0, color=INK, dashes=(3, 1.5), linewidth=1)
             lowest.plot(*_broken(bins, clock, bins.mean[:, 0] - bins.mean[:, 1]), color=BLUE, linewidth=0.9)
             lowest.text(0.01, 0.03, "actual − expected", transform=lowest.transAxes, size=8)
+            low, high = lowest.get_ylim()
+            lowest.set_ylim(low - 0.3 * (high - low), high)  # room for those words
             lowest.locator_params(axis="y", nbins=3)
             lowest.yaxis.set_major_formatter(lambda value, _: number(value))
             axes.tick_params(labelbottom=False)
