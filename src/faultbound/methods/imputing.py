@@ -5,53 +5,66 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from faultbound.base.arrays import Floats, Ints
+from faultbound.base.arrays import Floats, Ints, aligned
 from faultbound.base.compiling import kernel, leaf
+from faultbound.base.lanes import DOUBLE_LANES, sum_products
 
 # Pairwise covariances need not fit together. Eigenvalues are raised to this share of the mean variance.
 _LEAST_EIGENVALUE = 1e-6
+# So many doubles fill a cache line.
+_LINE = 8
 
 
 class Imputer(NamedTuple):
     """Scratch for `impute`."""
 
     missing: Ints  # (size,)
-    factor: Floats  # (size + 1, size) the Cholesky factor of P_MM, then the solution
+    factor: Floats  # (size, size and spare lanes) U of P_MM = UᵀU, with inverses on its diagonal
+    vectors: Floats  # (2, size and spare lanes) the solution, and one line's sums
 
 
 def imputer_for(size: int) -> Imputer:
-    return Imputer(np.zeros(size, np.int64), np.zeros((size + 1, size)))
+    width = size + -size % _LINE + DOUBLE_LANES + _LINE
+    return Imputer(np.zeros(size, np.int64), aligned(np.zeros((size, width))), aligned(np.zeros((2, width))))
 
 
 @leaf
 def impute(imputer: Imputer, precision: NDArray[Any], row: NDArray[Any]) -> int:
     """Replace each NaN of a centred row, in single or double precision. Returns how many there were."""
-    missing, factor, count = imputer.missing, imputer.factor, 0
+    missing, factor, solution, count = imputer.missing, imputer.factor, imputer.vectors[0], 0
     for j in range(len(row)):
-        if np.isnan(row[j]):
-            missing[count], row[j] = j, 0.0
-            count += 1
-    solution = factor[-1]
+        count += np.isnan(row[j])
+    if not count:
+        return 0
+    count = 0
+    for j in range(len(row)):  # with no branch to mispredict
+        absent = np.isnan(row[j])
+        missing[count], row[j] = j, 0.0 if absent else row[j]
+        count += absent
     for a in range(count):
         line, pull = precision[missing[a]], row.dtype.type(0)
         for j in range(len(row)):
             pull -= line[j] * row[j]
-        total = np.float64(pull)
-        for b in range(a + 1):
-            rest = np.float64(line[missing[b]])
-            for c in range(b):
-                rest -= factor[a, c] * factor[b, c]
-            if b < a:
-                factor[a, b] = rest * factor[b, b]
-                total -= factor[a, b] * solution[b]
-            else:  # the diagonal holds inverses
-                factor[a, a] = 1 / np.sqrt(max(rest, 1e-7 * line[missing[a]], 1e-30))
-        solution[a] = total * factor[a, a]
+        _factor_line(imputer, line, pull, a, count)
     for a in range(count - 1, -1, -1):
-        row[missing[a]] = value = solution[a] * factor[a, a]
-        for b in range(a):
-            solution[b] -= factor[a, b] * value
+        total, upper, later = factor[a, count], factor[a, a + 1 : count], solution[a + 1 : count]
+        for b in range(len(later)):
+            total -= upper[b] * later[b]
+        row[missing[a]] = solution[a] = total * factor[a, a]
     return count
+
+
+@leaf
+def _factor_line(imputer: Imputer, line: NDArray[Any], pull: float, a: int, count: int) -> None:
+    """Line a of Cholesky's factor. The right-hand side rides along as one more column, and so is solved forwards."""
+    factor, sums, missing = imputer.factor, imputer.vectors[1], imputer.missing[a:count]
+    for column in range(a - a % _LINE, count + 1, DOUBLE_LANES):
+        sum_products(factor, column, (0, a), (factor[:, a],), (sums[column:],))
+    diagonal, upper, taken = line[missing[0]], factor[a, a:], sums[a:]
+    inverse = 1 / np.sqrt(max(diagonal - taken[0], 1e-7 * diagonal, 1e-30))
+    for b in range(len(missing)):
+        upper[b] = (line[np.uint64(missing[b])] - taken[b]) * inverse
+    upper[0], factor[a, count] = inverse, (pull - sums[count]) * inverse
 
 
 def covariance_with_gaps(centred: NDArray[Any]) -> Floats:

@@ -5,7 +5,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import kernel
+from faultbound.base.compiling import leaf
+from faultbound.base.lanes import TILE
+from faultbound.base.matrices import Matrix, Tile, matrix_of, multiply, tile_for
 
 # Coordinates are cut to this, so that their squares fit in single precision.
 _FARTHEST = 1e15
@@ -26,8 +28,9 @@ class Frame(NamedTuple):
     whitened: bool
 
     def place(self, points: Floats) -> Singles:
-        placed = np.empty(points.shape, np.float32)
-        place_points(self, np.require(points, np.float64, ["C", "W"]), placed, len(points))
+        placed, matrix = np.empty(points.shape, np.float32), matrix_of(self.weights)
+        points = np.require(points, np.float64, ["C", "W"])
+        place_points(self.centre, matrix, tile_for(matrix), points, placed, len(points))
         return placed
 
     def restore(self, placed: Floats) -> Floats:
@@ -74,11 +77,15 @@ def _floored(variances: Floats) -> Floats:
     return np.where(variances < _LEAST_VARIANCE, 1.0, variances)
 
 
-@kernel
-def place_points(frame: Frame, points: Floats, placed: Singles, count: int) -> None:
-    for i in range(count):
-        for j in range(points.shape[1]):
-            total = 0.0
-            for k in range(0 if frame.whitened else j, j + 1):
-                total += frame.weights[j, k] * (points[i, k] - frame.centre[k])
-            placed[i, j] = _FARTHEST if np.isnan(total) else min(max(total, -_FARTHEST), _FARTHEST)
+@leaf
+def place_points(centre: Floats, weights: Matrix, tile: Tile, points: Floats, placed: Singles, count: int) -> None:
+    for first in range(0, count, TILE):
+        size = min(TILE, count - first)
+        for i in range(size):
+            for j in range(len(centre)):
+                tile.rows[i, j] = points[first + i, j] - centre[j]
+        multiply(weights, tile, size)
+        for i in range(size):
+            for j in range(len(centre)):
+                total = tile.products[i, j]
+                placed[first + i, j] = -_FARTHEST if total < -_FARTHEST else total if total < _FARTHEST else _FARTHEST

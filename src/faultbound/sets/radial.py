@@ -6,9 +6,8 @@ import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
 from faultbound.base.compiling import leaf
-
-# Centres are stored and summed in blocks of this many, in single precision, for vector instructions.
-LANES = 64
+from faultbound.base.lanes import LANES as LANES
+from faultbound.base.lanes import sum_squared_gaps
 
 
 class Radial(NamedTuple):
@@ -47,13 +46,7 @@ def exp_minus(x: np.float32) -> np.float32:
 @leaf
 def squared_distances(centres: Singles, block: int, point: Singles, distances: Singles) -> None:
     """Fill the (LANES,) `distances` from a point to one block of centres."""
-    for lane in range(LANES):
-        distances[lane] = 0.0
-    for k in range(centres.shape[1]):
-        coordinate = point[k]
-        for lane in range(LANES):
-            gap = centres[block, k, lane] - coordinate
-            distances[lane] += gap * gap
+    sum_squared_gaps(centres[block], (point,), (distances,))
 
 
 @leaf

@@ -8,13 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import kernel, leaf
+from faultbound.base.compiling import leaf
+from faultbound.base.lanes import TILE
+from faultbound.base.matrices import Matrix, Tile, matrix_of, multiply, tile_for
 from faultbound.methods.imputing import Imputer, impute, imputer_for
 from faultbound.methods.method import JUDGED, NO_DATA, Scores
 from faultbound.sets.frame import Frame
 
 # The share of the worst signal's part that is forgiven. With all of it, any signal of two would explain any row.
 _FREED = 0.9
+# A row is compared with at most this many cells of anchors, which then stay in the processor's cache.
+_MOST_CELLS = 65_536
 
 
 class Anchors(NamedTuple):
@@ -22,28 +26,41 @@ class Anchors(NamedTuple):
 
     centre: Floats
     units: Floats
+    correlated: bool  # else P is the identity
     precision: Floats
+    matrix: Matrix  # P again
     offsets: Floats  # (signals, anchors) a
     pulls: Floats  # (signals, anchors) P a
     lengths: Floats  # (anchors,) aᵀ P a
+    first_pull: Floats  # (signals,) that of the first anchor, which serves healthy rows
+
+
+class Scratch(NamedTuple):
     imputer: Imputer
-    rows: Floats  # (2, signals) scratch
-    costs: Floats  # (2, anchors) scratch
+    tile: Tile
+    costs: Floats  # (2, anchors)
+    pull: Floats  # (signals,)
 
 
 def anchors_of(frame: Frame, healthy: Floats) -> Anchors:
     units = 1 / np.linalg.norm(frame.weights, axis=0)
-    precision = (frame.weights * units).T @ (frame.weights * units)
-    offsets = np.ascontiguousarray(((healthy - frame.centre) / units).T)
-    pulls, scratch = precision @ offsets, (np.zeros((2, len(units))), np.zeros((2, len(healthy))))
-    lengths = np.sum(offsets * pulls, axis=0)
-    return Anchors(frame.centre, units, precision, offsets, pulls, lengths, imputer_for(len(units)), *scratch)
+    scaled = frame.weights * units
+    precision = scaled.T @ scaled if frame.whitened else np.eye(len(units))
+    offsets = np.ascontiguousarray(((healthy[:: -(-healthy.size // _MOST_CELLS)] - frame.centre) / units).T)
+    pulls = precision @ offsets
+    products = pulls, np.sum(offsets * pulls, axis=0), pulls[:, 0].copy()
+    return Anchors(frame.centre, units, frame.whitened, precision, matrix_of(precision), offsets, *products)
 
 
-@kernel
-def fill_rows(anchors: Anchors, steps: Floats, filled: Floats, scores: Scores, count: int) -> None:
+def scratch_for(anchors: Anchors) -> Scratch:
+    imputer = imputer_for(len(anchors.units) if anchors.correlated else 0)
+    return Scratch(imputer, tile_for(anchors.matrix), np.zeros((2, len(anchors.lengths))), np.zeros(len(anchors.units)))
+
+
+@leaf
+def fill_rows(anchors: Anchors, scratch: Scratch, steps: Floats, filled: Floats, scores: Scores, count: int) -> None:
     """A missing cell takes its conditional mean, around the anchor that is nearest in the other cells."""
-    row, costs, signals = anchors.rows[0], anchors.costs[0], steps.shape[1]
+    row, signals = scratch.tile.rows[0], steps.shape[1]
     for i in range(count):
         missing = 0
         for j in range(signals):
@@ -52,25 +69,23 @@ def fill_rows(anchors: Anchors, steps: Floats, filled: Floats, scores: Scores, c
         scores.marks[i].status = NO_DATA if missing == signals else JUDGED
         if not missing:
             continue
-        costs[:] = 0.0
         for j in range(signals):
             row[j] = (steps[i, j] - anchors.centre[j]) / anchors.units[j]
-            if not np.isnan(row[j]):
-                for a in range(len(costs)):
-                    costs[a] += (row[j] - anchors.offsets[j, a]) ** 2
-        nearest = np.argmin(costs)
+        nearest = _nearest(anchors, row, scratch.costs[0]) if len(anchors.lengths) > 1 else 0
+        if anchors.correlated:
+            for j in range(signals):
+                row[j] -= anchors.offsets[j, nearest]
+            impute(scratch.imputer, anchors.precision, row)
         for j in range(signals):
-            row[j] -= anchors.offsets[j, nearest]
-        impute(anchors.imputer, anchors.precision, row)
-        for j in range(signals):
-            if np.isnan(steps[i, j]):
-                filled[i, j] = anchors.centre[j] + anchors.units[j] * (row[j] + anchors.offsets[j, nearest])
+            offset = anchors.offsets[j, nearest] + (row[j] if anchors.correlated else 0.0)
+            guess = anchors.centre[j] + anchors.units[j] * offset
+            filled[i, j] = guess if np.isnan(steps[i, j]) else steps[i, j]
 
 
-@kernel
+@leaf
 def explain_rows(
     anchors: Anchors,
-    frame: Frame,
+    scratch: Scratch,
     steps: Floats,
     filled: Floats,
     measured: Floats,
@@ -80,34 +95,61 @@ def explain_rows(
 ) -> None:
     """Moving signal j alone takes (P r)ⱼ² off the squared distance rᵀ P r from an anchor: that is its blame, and
     where it ends is its expected value (reconstruction-based contribution; Alcala and Qin, Automatica 45, 2009)."""
-    row, pull, signals = anchors.rows[0], anchors.rows[1], steps.shape[1]
-    for i in range(count):
-        scores.marks[i].score = measured[i]
-        for j in range(signals):
-            row[j] = (filled[i, j] - anchors.centre[j]) / anchors.units[j]
-        for j in range(signals):
-            total = 0.0
-            for k in range(0 if frame.whitened else j, signals if frame.whitened else j + 1):
-                total += anchors.precision[j, k] * row[k]
-            pull[j] = total
-        nearest = _nearest_but_for_one(anchors, row, pull) if measured[i] > limit else 0
-        for j in range(signals):
-            residual = pull[j] - anchors.pulls[j, nearest]
-            scores.weights[i, j] = 0.0 if np.isnan(steps[i, j]) else residual * residual
-            scores.expected[i, j] = filled[i, j] - anchors.units[j] * residual
+    tile, signals = scratch.tile, steps.shape[1]
+    for first in range(0, count, TILE):
+        size = min(TILE, count - first)
+        for t in range(size):
+            for j in range(signals):
+                tile.rows[t, j] = (filled[first + t, j] - anchors.centre[j]) / anchors.units[j]
+        if anchors.correlated:
+            multiply(anchors.matrix, tile, size)
+        for t in range(size):
+            i, pull, healthy = first + t, tile.products[t] if anchors.correlated else tile.rows[t], anchors.first_pull
+            scores.marks[i].score = measured[i]
+            if measured[i] > limit and len(anchors.lengths) > 1:
+                nearest, healthy = _nearest_but_for_one(anchors, tile.rows[t], pull, scratch.costs), scratch.pull
+                for j in range(signals):
+                    healthy[j] = anchors.pulls[j, nearest]
+            for j in range(signals):
+                residual = pull[j] - healthy[j]
+                scores.weights[i, j] = 0.0 if np.isnan(steps[i, j]) else residual * residual
+                scores.expected[i, j] = filled[i, j] - anchors.units[j] * residual
 
 
 @leaf
-def _nearest_but_for_one(anchors: Anchors, row: Floats, pull: Floats) -> int:
+def _nearest(anchors: Anchors, row: Floats, costs: Floats) -> int:
+    """In the cells that are present."""
+    for a in range(len(costs)):
+        costs[a] = 0.0
+    for j in range(len(row)):
+        cell = row[j]
+        if not np.isnan(cell):
+            for a in range(len(costs)):
+                costs[a] += (cell - anchors.offsets[j, a]) ** 2
+    return _place_of_least(costs)
+
+
+@leaf
+def _nearest_but_for_one(anchors: Anchors, row: Floats, pull: Floats, costs: Floats) -> int:
     """The anchor that is nearest once the worst signal is set free, so that a fault does not drag it along."""
-    distances, worst, nearest = anchors.costs[0], anchors.costs[1], 0
+    distances, worst = costs[0], costs[1]
     for a in range(len(distances)):
         distances[a], worst[a] = anchors.lengths[a], 0.0
     for j in range(len(row)):
+        twice, own, pulls = 2 * row[j], pull[j], anchors.pulls[j]
         for a in range(len(distances)):
-            distances[a] -= 2 * row[j] * anchors.pulls[j, a]
-            worst[a] = max(worst[a], (pull[j] - anchors.pulls[j, a]) ** 2)
+            distances[a] -= twice * pulls[a]
+            square = (own - pulls[a]) ** 2
+            worst[a] = square if square > worst[a] else worst[a]
     for a in range(len(distances)):
-        if distances[a] - _FREED * worst[a] < distances[nearest] - _FREED * worst[nearest]:
-            nearest = a
-    return nearest
+        distances[a] -= _FREED * worst[a]
+    return _place_of_least(distances)
+
+
+@leaf
+def _place_of_least(costs: Floats) -> int:
+    place, least = 0, np.inf
+    for a in range(len(costs)):
+        if costs[a] < least:
+            place, least = a, costs[a]
+    return place

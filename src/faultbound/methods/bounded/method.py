@@ -1,15 +1,16 @@
 """The sets of `faultbound.sets` as methods for healthy history."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.base.compiling import bind
+from faultbound.base.matrices import Matrix, matrix_of
 from faultbound.logs.history import History
 from faultbound.methods.bounded import models
-from faultbound.methods.bounded.anchors import anchors_of, explain_rows, fill_rows
+from faultbound.methods.bounded.anchors import Anchors, anchors_of, explain_rows, fill_rows, scratch_for
 from faultbound.methods.bounded.gaps import complete_rows
 from faultbound.methods.method import Method, Scores
 from faultbound.sets import recipes
@@ -30,27 +31,39 @@ _MOST_SURVEYED = 50_000
 _TUNING_BLOCKS = 10
 
 
-def _stages(model: Any, steps: Floats, scores: Scores, limit: float) -> list[Callable[[int], None]]:
+class _Layout(NamedTuple):
+    """A model as the kernels read it. It is costly for wide logs, so scorers share it."""
+
+    model: Any
+    weights: Matrix
+    anchors: dict[bool, Anchors]  # by whether the centre is the only one
+
+
+def _stages(layout: _Layout, steps: Floats, scores: Scores, limit: float) -> list[Callable[[int], None]]:
     """The kernels that score a block, bound to a scorer's buffers.
 
     A convex set needs no anchor but its centre. While the limit is being set, though, gaps are filled from real
     rows, noise and all, so that it also holds for complete rows.
     """
-    centre, rows = model.usual[None], np.vstack([model.usual, model.sample])
-    anchors = anchors_of(model.frame, centre if isinstance(model.shape, Norm) and limit < np.inf else rows)
+    model = layout.model
+    if (alone := isinstance(model.shape, Norm) and limit < np.inf) not in layout.anchors:
+        rows = model.usual[None] if alone else np.vstack([model.usual, model.sample])
+        layout.anchors[alone] = anchors_of(model.frame, rows)
+    anchors = layout.anchors[alone]
+    scratch = scratch_for(anchors)
     filled, placed, measured = np.empty_like(steps), np.empty(steps.shape, np.float32), np.empty(len(steps))
     return [
-        bind(fill_rows, anchors, steps, filled, scores, counts=1),
-        bind(place_points, model.frame, filled, placed, counts=1),
+        bind(fill_rows, anchors, scratch, steps, filled, scores, counts=1),
+        bind(place_points, model.frame.centre, layout.weights, scratch.tile, filled, placed, counts=1),
         bind(model.shape.measure, model.shape, placed, measured, EXACT, counts=1),
-        bind(explain_rows, anchors, model.frame, steps, filled, measured, scores, limit, counts=1),
+        bind(explain_rows, anchors, scratch, steps, filled, measured, scores, limit, counts=1),
     ]
 
 
 def _score(model: Any, _: Any, space: Any, steps: Floats, scores: Scores, limit: float, count: int) -> None:
-    (stages,) = space
+    layout, stages = space
     if not stages:
-        stages += _stages(model, steps, scores, limit)
+        stages += _stages(layout, steps, scores, limit)
     for stage in stages:
         stage(count)
 
@@ -61,6 +74,7 @@ class Bounded(Method[Any]):
     Options: ClassVar[type[recipes.Recipe]]
     score = _score
     lead_in = 0
+    _layout: _Layout | None = None
 
     def tuned(self, history: History) -> Self:
         rows = complete_rows(history.healthy_rows(_MOST_SURVEYED))
@@ -86,9 +100,12 @@ class Bounded(Method[Any]):
     def bound(self, rows: Floats) -> Bound:
         return bound_of(self._recipe, _without_copies(rows), self._spread)
 
-    def workspace(self, parameters: Any) -> tuple[list[Callable[[int], None]]]:
-        """A place for the stages, which the first call fills."""
-        return ([],)
+    def workspace(self, parameters: Any) -> tuple[_Layout, list[Callable[[int], None]]]:
+        """With a place for the stages, which the first call fills."""
+        layout = self._layout
+        if layout is None or layout.model is not parameters:
+            layout = self._layout = _Layout(parameters, matrix_of(parameters.frame.weights), {})
+        return layout, []
 
     def findings(self, parameters: Any, limit: float) -> list[str]:
         chosen = [f"{name}={value:.3g}" for name, value in self._recipe if value != getattr(self.options, name)]

@@ -5,10 +5,22 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Singles
+from faultbound.base.arrays import Floats, Ints, Singles
 from faultbound.base.compiling import kernel, leaf
-from faultbound.sets.radial import LANES, exp_minus, squared_distances
-from faultbound.sets.shapes.leaves import Leaves, find_nearest, home_of, leaves_of, measure_gaps
+from faultbound.base.lanes import LANES, TILE
+from faultbound.sets.radial import exp_minus, squared_distances
+from faultbound.sets.shapes.least import KEPT, kth_distance
+from faultbound.sets.shapes.leaves import (
+    Leaves,
+    find_nearest,
+    home_of,
+    is_wide,
+    leaves_of,
+    measure_all,
+    measure_gaps,
+    nearest_in,
+    table_for,
+)
 from faultbound.sets.shapes.shape import EXACT
 
 KERNELS = ("gaussian", "epanechnikov", "triangular")
@@ -99,8 +111,33 @@ def distant_score(kind: int, widths: float, centres: float) -> float:
 
 @kernel
 def _measure(shape: Bumps, points: Singles, scores: Floats, limit: float, count: int) -> None:
-    gaps, distances = np.empty(len(shape.masses), np.float32), np.empty(LANES, np.float32)
-    _measure_each(shape, points, scores, limit, count, gaps, distances, np.empty((2, 1), np.float32))
+    leaves, keys = shape.leaves, np.empty(KEPT, np.int64)
+    if limit == EXACT and is_wide(leaves):
+        _measure_tiles(shape, points[:count], scores, table_for(leaves, count), keys)
+    else:
+        gaps, distances = np.empty(len(shape.masses), np.float32), np.empty(LANES, np.float32)
+        _measure_each(shape, points, scores, limit, count, gaps, distances, keys)
+
+
+@leaf
+def _score_by_nearest(shape: Bumps, keys: Ints) -> float:
+    return distant_score(shape.kernel, np.sqrt(np.float64(kth_distance(keys, 1))) / shape.width, shape.centres)
+
+
+@leaf
+def _measure_tiles(shape: Bumps, points: Singles, scores: Floats, table: Singles, keys: Ints) -> None:
+    leaves, scale = shape.leaves, np.float32(1 / shape.width**2)
+    for i in range(len(points)):
+        if i % TILE == 0:
+            measure_all(leaves, points[i : i + TILE], table)
+        total = 0.0
+        for index in range(len(table)):
+            total += weighted_sum(shape.kernel, scale, table[index, i % TILE], leaves.values[index], LANES)
+        if has_vanished(shape.kernel, total):
+            nearest_in(leaves, table, i % TILE, 1, keys)
+            scores[i] = _score_by_nearest(shape, keys)
+        else:
+            scores[i] = density_score(shape.kernel, total, shape.centres)
 
 
 @leaf
@@ -112,7 +149,7 @@ def _measure_each(
     count: int,
     gaps: Singles,
     distances: Singles,
-    nearest: Singles,
+    keys: Ints,
 ) -> None:
     gaussian = shape.kernel == GAUSSIAN
     early = limit != EXACT and limit < (_FAINTEST if gaussian else 1.0)
@@ -125,8 +162,8 @@ def _measure_each(
         if early:
             scores[i] = 0.0 if total >= enough else np.inf
         elif has_vanished(shape.kernel, total):
-            find_nearest(shape.leaves, points[i], gaps, distances, nearest)
-            scores[i] = distant_score(shape.kernel, np.sqrt(np.float64(nearest[0, 0])) / shape.width, shape.centres)
+            find_nearest(shape.leaves, points[i], 1, gaps, distances, keys)
+            scores[i] = _score_by_nearest(shape, keys)
         else:
             scores[i] = density_score(shape.kernel, total, shape.centres)
 

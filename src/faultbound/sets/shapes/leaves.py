@@ -9,11 +9,15 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Singles
-from faultbound.base.compiling import leaf
-from faultbound.sets.radial import LANES, squared_distances
+from faultbound.base.compiling import kernel, leaf
+from faultbound.base.lanes import LANES, TILE, four, sum_squared_gaps
+from faultbound.sets.radial import squared_distances
+from faultbound.sets.shapes.least import forget, keep_least, kth_distance
 
 # Spare lanes stand here, farther than any placed point.
 _NOWHERE = 1e18
+# In more dimensions a leaf's box rules out next to nothing, and it is quicker to measure every distance.
+_MOST_PRUNED = 12
 
 
 class Leaves(NamedTuple):
@@ -84,23 +88,42 @@ def count_within(distances: Singles, radius: np.float32) -> int:
 
 
 @leaf
-def find_nearest(leaves: Leaves, point: Singles, gaps: Singles, distances: Singles, nearest: Singles) -> None:
-    """Fill the first row of `nearest` with the least squared distances, in order, and the second with their values."""
-    home, last = home_of(leaves, point), nearest.shape[1] - 1
+def find_nearest(leaves: Leaves, point: Singles, k: int, gaps: Singles, distances: Singles, keys: Ints) -> None:
+    """Fill the `keys` of the k nearest points."""
+    home = home_of(leaves, point)
     measure_gaps(leaves, point, gaps)
-    for place in range(last + 1):
-        nearest[0, place], nearest[1, place] = np.inf, 1.0
+    forget(keys)
     for step in range(len(gaps)):
         index = home ^ step
-        if gaps[index] >= nearest[0, last]:
-            continue
-        squared_distances(leaves.points, index, point, distances)
-        if count_within(distances, nearest[0, last]) == 0:
-            continue
-        for lane in range(LANES):
-            if distances[lane] < nearest[0, last]:
-                place = last
-                while place > 0 and nearest[0, place - 1] > distances[lane]:
-                    nearest[0, place], nearest[1, place] = nearest[0, place - 1], nearest[1, place - 1]
-                    place -= 1
-                nearest[0, place], nearest[1, place] = distances[lane], leaves.values[index, lane]
+        if gaps[index] < kth_distance(keys, k):
+            squared_distances(leaves.points, index, point, distances)
+            keep_least(keys, k, distances, leaves.values[index])
+
+
+@leaf
+def is_wide(leaves: Leaves) -> bool:
+    return bool(leaves.points.shape[1] > _MOST_PRUNED)
+
+
+@kernel
+def table_for(leaves: Leaves, count: int) -> Singles:
+    return np.empty((len(leaves.cuts), min(count, TILE), LANES), np.float32)
+
+
+@leaf
+def measure_all(leaves: Leaves, points: Singles, table: Singles) -> None:
+    """Fill the (leaves, points, LANES) table of squared distances, for at most a TILE of points."""
+    count = len(points)
+    for index in range(len(table)):
+        for i in range(0, count - 3, 4):
+            sum_squared_gaps(leaves.points[index], four(points, i), four(table[index], i))
+        for i in range(count - count % 4, count):
+            squared_distances(leaves.points, index, points[i], table[index, i])
+
+
+@leaf
+def nearest_in(leaves: Leaves, table: Singles, i: int, k: int, keys: Ints) -> None:
+    """As `find_nearest`, for the table's point i."""
+    forget(keys)
+    for index in range(len(table)):
+        keep_least(keys, k, table[index, i], leaves.values[index])

@@ -5,13 +5,26 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Singles
+from faultbound.base.arrays import Floats, Ints, Singles
 from faultbound.base.compiling import kernel, leaf
-from faultbound.sets.radial import LANES, squared_distances
-from faultbound.sets.shapes.leaves import Leaves, count_within, find_nearest, home_of, leaves_of, measure_gaps
+from faultbound.base.lanes import LANES, TILE
+from faultbound.sets.radial import squared_distances
+from faultbound.sets.shapes.least import KEPT, kth_distance, kth_value
+from faultbound.sets.shapes.leaves import (
+    Leaves,
+    count_within,
+    find_nearest,
+    home_of,
+    is_wide,
+    leaves_of,
+    measure_all,
+    measure_gaps,
+    nearest_in,
+    table_for,
+)
 from faultbound.sets.shapes.shape import EXACT, scores_of
 
-MOST_NEIGHBOURS = 32
+MOST_NEIGHBOURS = KEPT
 
 
 class Neighbours(NamedTuple):
@@ -41,8 +54,26 @@ def neighbours_of(points: Floats, k: int, local: bool = False) -> Neighbours:
 
 @kernel
 def _measure(shape: Neighbours, points: Singles, scores: Floats, limit: float, count: int) -> None:
-    gaps, distances = np.empty(len(shape.leaves.cuts), np.float32), np.empty(LANES, np.float32)
-    _measure_each(shape, points, scores, limit, count, gaps, distances, np.empty((2, shape.k), np.float32))
+    leaves, keys = shape.leaves, np.empty(KEPT, np.int64)
+    if is_wide(leaves):
+        _measure_tiles(shape, points[:count], scores, table_for(leaves, count), keys)
+    else:
+        gaps, distances = np.empty(len(leaves.cuts), np.float32), np.empty(LANES, np.float32)
+        _measure_each(shape, points, scores, limit, count, gaps, distances, keys)
+
+
+@leaf
+def _score(keys: Ints, k: int) -> float:
+    return float(np.sqrt(np.float64(kth_distance(keys, k))) / kth_value(keys, k))
+
+
+@leaf
+def _measure_tiles(shape: Neighbours, points: Singles, scores: Floats, table: Singles, keys: Ints) -> None:
+    for i in range(len(points)):
+        if i % TILE == 0:
+            measure_all(shape.leaves, points[i : i + TILE], table)
+        nearest_in(shape.leaves, table, i % TILE, shape.k, keys)
+        scores[i] = _score(keys, shape.k)
 
 
 @leaf
@@ -54,14 +85,14 @@ def _measure_each(
     count: int,
     gaps: Singles,
     distances: Singles,
-    nearest: Singles,
+    keys: Ints,
 ) -> None:
     leaves, radius = shape.leaves, np.float32(limit * limit)
     for i in range(count):
         point = points[i]
         if limit == EXACT or shape.local:
-            find_nearest(leaves, point, gaps, distances, nearest)
-            scores[i] = np.sqrt(np.float64(nearest[0, shape.k - 1])) / nearest[1, shape.k - 1]
+            find_nearest(leaves, point, shape.k, gaps, distances, keys)
+            scores[i] = _score(keys, shape.k)
             continue
         home, found = home_of(leaves, point), 0
         for step in range(len(gaps)):

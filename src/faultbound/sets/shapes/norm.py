@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import kernel
+from faultbound.base.compiling import leaf
 from faultbound.sets.volume import ball_volume
 
 
@@ -26,11 +26,17 @@ class Norm(NamedTuple):
         return float(np.prod(np.full(dimensions, 2 * limit))) if self.box else ball_volume(dimensions, limit)
 
 
-@kernel
+@leaf
 def _measure(norm: Norm, points: Singles, scores: Floats, limit: float, count: int) -> None:
     for i in range(count):
-        total = 0.0
-        for k in range(points.shape[1]):
-            square = np.float64(points[i, k]) ** 2
-            total = max(total, square) if norm.box else total + square
-        scores[i] = np.sqrt(total)
+        if norm.box:
+            top = np.int32(0)  # magnitudes are in the order of their bits, and integers compare in vectors
+            for k in range(points.shape[1]):
+                bits = np.float32(abs(points[i, k])).view(np.int32)
+                top = bits if bits > top else top
+            scores[i] = np.int32(top).view(np.float32)
+        else:
+            total = 0.0
+            for k in range(points.shape[1]):
+                total += np.float64(points[i, k]) ** 2
+            scores[i] = np.sqrt(total)

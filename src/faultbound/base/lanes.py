@@ -1,0 +1,81 @@
+"""Sums down the columns of a matrix, for one vector or for four at once, kept in vector registers.
+
+Written as loops, the sums would go through memory at every line, as the compiler cannot know that the arrays do
+not overlap. Each sum is added up in the same order however many vectors there are, so batch and live agree.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from faultbound.base.compiling import leaf
+
+# Columns that are summed side by side, in single and in double precision. Both fill four of the widest registers.
+LANES, DOUBLE_LANES = 64, 32
+# Rows that share one pass over a large matrix, while each part of it is in the processor's cache.
+TILE = 32
+
+
+def spread_over(builder: Any, value: Any, count: int) -> Any:
+    """The code for a vector of `count` copies of a value."""
+    vector = builder.insert_element(ir.VectorType(value.type, count)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), count)(None))
+
+
+def _summing(factors: Callable[[Any, Any, Any], tuple[Any, Any]]) -> Any:
+    """sums[r][lane] = Σₖ of the product of `factors`(matrix[k, column + lane], vectors[r][k]), for k in `lines`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def arrays(place: int) -> list[Any]:
+            kind = context.make_array(signature.args[place].dtype)
+            return [kind(context, builder, each) for each in cgutils.unpack_tuple(builder, arguments[place])]
+
+        matrix, vectors = context.make_array(signature.args[0])(context, builder, arguments[0]), arrays(3)
+        count = LANES if signature.args[0].dtype == types.float32 else DOUBLE_LANES
+        row = ir.VectorType(context.get_data_type(signature.args[0].dtype), count)
+        width, (first, stop) = builder.extract_value(matrix.shape, 1), cgutils.unpack_tuple(builder, arguments[2])
+        totals = [cgutils.alloca_once_value(builder, row(None)) for _ in vectors]
+        with cgutils.for_range(builder, stop, start=first) as loop:
+            start = builder.gep(matrix.data, [builder.add(builder.mul(loop.index, width), arguments[1])])
+            line = builder.load(builder.bitcast(start, row.as_pointer()), align=4)
+            for vector, total in zip(vectors, totals, strict=True):
+                place = builder.mul(loop.index, builder.extract_value(vector.strides, 0))
+                entry = spread_over(builder, builder.load(cgutils.pointer_add(builder, vector.data, place)), count)
+                term = builder.fmul(*factors(builder, line, entry), flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        for sums, total in zip(arrays(4), totals, strict=True):
+            builder.store(builder.load(total), builder.bitcast(sums.data, row.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    def typed(context: Any, matrix: Any, column: Any, lines: Any, vectors: Any, sums: Any) -> Any:
+        fits = matrix.layout == sums.dtype.layout == "C" and matrix.dtype == vectors.dtype.dtype == sums.dtype.dtype
+        signature = types.void(matrix, types.int64, types.UniTuple(types.int64, 2), vectors, sums)
+        return (signature, generate) if fits else None
+
+    return intrinsic(typed)
+
+
+_products = _summing(lambda builder, line, entry: (line, entry))
+_squares = _summing(lambda builder, line, entry: (builder.fsub(line, entry),) * 2)
+
+
+@leaf
+def sum_products(matrix: NDArray[Any], column: int, lines: tuple[int, int], vectors: Any, sums: Any) -> None:
+    """`vectors` and `sums` are tuples of as many arrays. The matrix must have all the lanes from `column` on."""
+    _products(matrix, column, lines, vectors, sums)
+
+
+@leaf
+def sum_squared_gaps(matrix: NDArray[Any], vectors: Any, sums: Any) -> None:
+    """Each vector's squared distance to each column of a matrix that is as wide as the lanes."""
+    _squares(matrix, 0, (0, len(matrix)), vectors, sums)
+
+
+@leaf
+def four(rows: NDArray[Any], first: int) -> Any:
+    return rows[first], rows[first + 1], rows[first + 2], rows[first + 3]
