@@ -1,9 +1,10 @@
 """Every method through fit, detect, update and the command line, beside a peer, on inputs that nothing was tuned to.
 
-python benchmarks/speed.py [history] [labelled] [plant] [growth] [commands] [--only METHOD ...]
+python benchmarks/speed.py [history] [labelled] [plant] [growth] [commands] [cold] [--only METHOD ...]
 
 Ratios are the peer's time over ours, so above 1 is faster. A peer only scores rows, and is given no missing cells.
-Memory is the most that NumPy and Python held at once, beyond the input.
+Memory is the most that NumPy and Python held at once, beyond the input; for a command it is the whole process's.
+Only `cold` counts the time that compiling takes. It times the defaults, unless `--only` names other methods.
 """
 
 import argparse
@@ -13,11 +14,13 @@ import sys
 import tempfile
 import tracemalloc
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from measuring import once, print_table, seconds, seconds_per_update
+from numba.core.event import install_timer
 from scipy.spatial import cKDTree
 from simulated import sensor_log
 from sklearn import covariance, ensemble, linear_model, neighbors, svm
@@ -26,8 +29,9 @@ import faultbound as fb
 from faultbound.methods.registry import METHODS
 
 HISTORY_ROWS = 4000
-# Each timing takes about this long, on at most so many cells.
-SECONDS, MOST_CELLS = 0.15, 3_000_000
+# Each timing takes at least this long, on at most so many cells and rows.
+SECONDS, MOST_CELLS, MOST_ROWS = 0.05, 2_000_000, 100_000
+REFUSED = ["refused", *[""] * 10]
 
 
 def outlier_peer(method):
@@ -49,11 +53,28 @@ def classifier_peer(method):
     return kinds[method](), "predict"
 
 
-def per_row(work, log):
-    """Seconds a row, on as many rows as fill the time."""
-    count = int(np.clip(SECONDS / seconds(lambda: work(log[:20]), 1) * 20, 20, len(log)))
-    count = int(np.clip(SECONDS / once(lambda: work(log[:count])) * count, 20, len(log)))
-    return seconds(lambda: work(log[:count]), 1) / count
+def warm(work):
+    """The result, and the seconds that it took apart from compiling and loading kernels."""
+    results, compiling = [], []
+    with install_timer("numba:compiler_lock", compiling.append):
+        taken = once(lambda: results.append(work()))
+    return results[0], taken - sum(compiling)
+
+
+def timed_fit(fit):
+    """A quick fit is run again, as the first may also import libraries."""
+    detector, taken = warm(fit)
+    return detector, min(taken, warm(fit)[1]) if taken < 0.5 else taken
+
+
+def enough_of(work, log):
+    """As many rows as fill the time, and the seconds for each."""
+    count = 4
+    work(log[:2])
+    while (taken := warm(partial(work, log[:count]))[1]) < SECONDS and count < len(log):
+        count = min(int(count * np.clip(2 * SECONDS / taken, 2, 32)), len(log))
+    again = [once(partial(work, log[:count])) for _ in range(2 if taken < 4 * SECONDS else 0)]
+    return log[:count], min([taken, *again]) / count
 
 
 def half_missing(log, columns):
@@ -72,9 +93,11 @@ def peak_mebibytes(work):
 
 
 def scoring_cells(detector, logs, peer_batch, peer_live):
-    batch = [per_row(detector.detect, log) for log in logs]
-    live = seconds_per_update(detector, logs[0][: int(np.clip(SECONDS / 3 / batch[0], 10, 1000))].to_dicts())
-    return *(1e6 * each for each in batch), 1e6 * live, peer_batch / batch[0], peer_batch / batch[1], peer_live / live
+    parts, batch = zip(*(enough_of(detector.detect, log) for log in logs), strict=True)
+    live = seconds_per_update(detector, logs[0][: int(np.clip(SECONDS / 3 / batch[0], 4, 1000))].to_dicts())
+    memory = peak_mebibytes(partial(detector.detect, parts[0][:1000]))
+    ratios = peer_batch / batch[0], peer_batch / batch[1], peer_live / live
+    return *(1e6 * each for each in batch), 1e6 * live, memory, *ratios
 
 
 def with_faults(log):
@@ -84,24 +107,22 @@ def with_faults(log):
 
 def from_logs(way, methods):
     for signals in (3, 50, 1000):
-        log = sensor_log(HISTORY_ROWS + min(MOST_CELLS // signals, 200_000), signals, seed=7).drop("time")
+        log = sensor_log(HISTORY_ROWS + min(MOST_CELLS // signals, MOST_ROWS), signals, seed=7).drop("time")
         history, later = log[:HISTORY_ROWS], log[HISTORY_ROWS:]
         logs = [later, later.with_columns(pl.col("tag0") + 5), half_missing(later, later.columns)]
         history, label = (with_faults(history), "fault") if way == "labelled" else (history, None)
         table, matrix = history.drop("fault", strict=False).to_numpy() - 100, later.to_numpy(order="c") - 100
         for method in methods:
-            fitted = []
             try:
-                fit = lambda: fitted.append(fb.fit(history, label=label, method=method))  # noqa: B023, E731
-                taken = seconds(fit, 1) if signals == 3 else once(fit)
+                detector, taken = timed_fit(partial(fb.fit, history, label=label, method=method))
             except fb.InputError:
-                yield method, signals, "refused", *[""] * 9
+                yield method, signals, *REFUSED
                 continue
             peer, scoring = classifier_peer(method) if label else outlier_peer(method)
-            peer_fit = once(lambda: peer.fit(table, history[label] if label else None))  # noqa: B023
+            peer_fit = once(partial(peer.fit, table, history[label] if label else None))
             score = getattr(peer, scoring)
-            peers = per_row(score, matrix), seconds(lambda: score(matrix[:1]))  # noqa: B023
-            yield method, signals, type(peer).__name__, taken, peer_fit, *scoring_cells(fitted[0], logs, *peers)
+            peers = enough_of(score, matrix)[1], seconds(partial(score, matrix[:1]))
+            yield method, signals, type(peer).__name__, taken, peer_fit, *scoring_cells(detector, logs, *peers)
 
 
 def chain(count):
@@ -120,15 +141,23 @@ def chain(count):
     )
 
 
-def scipy_chain(log):
-    """The thesis's loop for the chain: 500 and 500 samples, and a k-d tree, at each step."""
+def tree_scores(training, others):
+    return cKDTree(training).query(others, k=[4])
+
+
+def svm_scores(training, others):
+    return svm.OneClassSVM(nu=0.4).fit(training).score_samples(others)
+
+
+def thesis_loop(scores, log):
+    """The thesis's loop for the chain: 500 and 500 samples, and a new set, at each step."""
     levels, rng = log.drop("time", "feed", "fault").to_numpy(), np.random.default_rng(0)
     before, after, outlets = rng.uniform(-1, 1, (3, 1000, levels.shape[1]))
     for level, feed, reading in zip(levels, log["feed"], levels[1:], strict=False):
         flows = 0.05 * (1 + 0.04 * outlets) * np.sqrt(abs(level + 9e-4 * before))
         cloud = level + 9e-4 * (before + after) - np.diff(flows, prepend=feed)
         points = (np.vstack([cloud, reading]) - cloud.mean(axis=0)) / cloud.std(axis=0)
-        cKDTree(points[:500]).query(points[500:], k=[4])
+        scores(points[:500], points[500:])
 
 
 def from_equations(methods):
@@ -136,75 +165,79 @@ def from_equations(methods):
         plant = chain(states)
         healthy = plant.simulate(20_000)
         logs = [healthy, plant.simulate(20_000, faults="k0*0.7"), half_missing(healthy, list(plant.outputs))]
-        peer = per_row(scipy_chain, healthy)
         for method in methods:
-            fitted = []
+            name, scores = ("OneClassSVM loop", svm_scores) if method == "ocsvm" else ("cKDTree loop", tree_scores)
+            peer = enough_of(partial(thesis_loop, scores), healthy)[1]
             try:
-                fit = lambda: fitted.append(fb.fit(plant=plant, method=method))  # noqa: B023, E731
-                taken = once(fit)
-                cells = scoring_cells(fitted[0], logs, peer, peer)
+                detector, taken = timed_fit(partial(fb.fit, plant=plant, method=method))
             except fb.InputError:
-                yield method, states, "refused", *[""] * 9
+                yield method, states, *REFUSED
                 continue
-            yield method, states, "SciPy loop", taken, "", *cells
+            yield method, states, name, taken, "", *scoring_cells(detector, logs, peer, peer)
 
 
 def growth():
-    plant = chain(8)
+    plant, table = chain(8), {"history": [], "labelled": [], "plant": []}
     for rows in (1000, 10_000, 100_000, 1_000_000):
-        log = sensor_log(rows, 50)
+        log = sensor_log(rows, 20)
         jobs = {
-            "history": (log, lambda log=log: fb.fit(log)),
-            "labelled": (log, lambda log=log: fb.fit(with_faults(log), label="fault")),
-            "plant": (plant.simulate(rows), lambda: fb.fit(plant=plant)),
+            "history": (log, partial(fb.fit, log)),
+            "labelled": (log, partial(fb.fit, with_faults(log), label="fault")),
+            "plant": (plant.simulate(rows), partial(fb.fit, plant=plant)),
         }
         for way, (data, fit) in jobs.items():
-            fitted = []
-            taken = (seconds if rows == 1000 else once)(lambda fit=fit, fitted=fitted: fitted.append(fit()))
-            detect = lambda: fitted[0].detect(data)  # noqa: B023, E731
-            yield way, f"{rows:,}", taken, seconds(detect, 1), peak_mebibytes(detect)
+            detector, taken = timed_fit(fit)
+            detect = partial(detector.detect, data)
+            costs = taken, peak_mebibytes(fit), timed_fit(detect)[1], peak_mebibytes(detect)
+            table[way].append((way, f"{rows:,}", *costs))
+    return [row for rows in table.values() for row in rows]
 
 
-def commands(only):
-    """Whole processes on 1,000 rows. Cold ones start with an empty cache, and so compile."""
-    # A process in between reports the peak memory of the command alone, where the platform can tell.
+def command(words, folder, environment):
+    """Seconds, and the peak memory where the platform tells it. A small process in between keeps ours out of that."""
     measure = (
-        "import subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True)\n"
-        "if sys.platform == 'linux': import resource as r; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss // 1024)"
+        "import subprocess, sys, time; start = time.perf_counter()\n"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); print(time.perf_counter() - start)\n"
+        "if sys.platform == 'linux': import resource as r; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1024)"
     )
-    for way, methods in METHODS.items():
-        for method in (method for method in methods if method in (only or ["auto"])):
+    line = [sys.executable, "-S", "-c", measure, sys.executable, "-m", "faultbound", *words.split()]
+    done = subprocess.run(line, cwd=folder, env=os.environ | environment, check=True, capture_output=True)
+    return [*map(float, done.stdout.split()), ""][:2]
+
+
+def commands(only, cold):
+    """Whole processes on 1,000 rows. A cold fit starts with an empty cache, and detect then has what the fit left."""
+    plant, log = chain(2), sensor_log(1000, 3)
+    jobs = {
+        "plant": (plant.simulate(1000), "--plant plant.toml"),
+        "history": (log, "log.csv"),
+        "labelled": (with_faults(log), "log.csv --label fault"),
+    }
+    for way, (data, source) in jobs.items():
+        for method in (method for method in METHODS[way] if method in (only or METHODS[way])):
             with tempfile.TemporaryDirectory() as folder:
-                log = chain(2).simulate(1000) if way == "plant" else sensor_log(1000, 10)
-                (with_faults(log) if way == "labelled" else log).write_csv(Path(folder, "log.csv"))
-                chain(2).save(Path(folder, "plant.toml"))
-                source = {"plant": "--plant plant.toml", "history": "log.csv", "labelled": "log.csv --label fault"}[way]
-                memory, cells = [], []
-
-                def run(words, folder=folder, memory=memory):
-                    command = [sys.executable, "-c", measure, sys.executable, "-m", "faultbound", *words.split()]
-                    environment = os.environ | {"FAULTBOUND_CACHE": folder}
-                    done = subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-                    memory.append(done.stdout.decode().strip())
-
-                for words in [f"fit {source} --method {method} -o m.fb", "detect m.fb log.csv -o rows.csv"]:
-                    cells += [once(lambda words=words, run=run: run(words)) for _ in ("cold", "warm")]
-                yield way, method, *cells, memory[-1]
+                data.write_csv(Path(folder, "log.csv"))
+                plant.save(Path(folder, "plant.toml"))
+                environment = {"FAULTBOUND_CACHE": folder} if cold else {}
+                steps = f"fit {source} --method {method} -o m.fb", "detect m.fb log.csv -o rows.csv"
+                yield way, method, *(cell for words in steps for cell in command(words, folder, environment))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[*METHODS, "growth", "commands"])
-    parser.add_argument("--only", nargs="+", help="these methods; `commands` takes only auto without it")
+    parser.add_argument("parts", nargs="*", default=[*METHODS, "growth", "commands", "cold"])
+    parser.add_argument("--only", nargs="+", help="these methods")
     arguments = parser.parse_args()
-    times = ["Fit, s", "Peer's fit, s", "Healthy, µs a row", "Faulty", "Half missing", "Live"]
+    costs = ["Fit, s", "Fit, MiB", "Detect, s", "Detect, MiB"]
+    times = ["Fit, s", "Peer's fit, s", "Healthy, µs a row", "Faulty", "Half missing", "Live", "MiB, 1,000 rows"]
     for part in arguments.parts:
         if part == "growth":
-            print_table(["auto from", "Rows", "Fit, s", "Detect, s", "Detect, MiB"], growth())
+            print_table(["auto from", "Rows", *costs], growth())
         elif part == "commands":
-            header = ["From", "Method", "Fit cold, s", "Fit warm", "Detect cold", "Detect warm", "Detect, MiB"]
-            print_table(header, commands(arguments.only))
+            print_table(["Warm command, from", "Method", *costs], commands(arguments.only, cold=False))
+        elif part == "cold":
+            print_table(["Cold command, from", "Method", *costs], commands(arguments.only or ["auto"], cold=True))
         else:
             chosen = [method for method in METHODS[part] if method in (arguments.only or METHODS[part])]
             header = [f"From {part}", "States" if part == "plant" else "Signals", "Peer", *times]

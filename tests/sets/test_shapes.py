@@ -25,6 +25,22 @@ def test_the_kth_distance(k, count):
     np.testing.assert_allclose(scores_of(neighbours_of(POINTS[:count], k), QUERIES), expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("spread", [1, 30])
+def test_wide_points_are_scored_alike_alone_and_together(spread):
+    rng = np.random.default_rng(1)
+    points, queries = rng.normal(size=(300, 20)), spread * rng.normal(size=(39, 20))
+    distances = np.sort(cdist(queries, points))
+    density = -np.log(np.exp(-(distances**2) / 8).mean(axis=1) + 1e-300)
+    distant = distances[:, 0] ** 2 / 8 + np.log(300)
+    for shape, expected in [
+        (neighbours_of(points, 7), distances[:, 6]),
+        (bumps_of(points, np.ones(300), "gaussian", 2.0), density if spread == 1 else distant),
+    ]:
+        scores = scores_of(shape, queries)
+        np.testing.assert_allclose(scores, expected, rtol=1e-4)
+        np.testing.assert_array_equal(scores, [scores_of(shape, query[None])[0] for query in queries])
+
+
 def test_the_local_score():
     tree = cKDTree(POINTS)
     distance, neighbour = tree.query(QUERIES, [4])

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numba
 import numpy as np
@@ -75,8 +76,23 @@ def is_finite(value: float) -> bool:
     return abs(value) < np.inf
 
 
+_bound: WeakKeyDictionary[Any, dict[Any, Callable[..., Any]]] = WeakKeyDictionary()
+
+
+def _kind(value: Any) -> Any:
+    """Tells values apart as their Numba types do, and is far quicker to find."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    if isinstance(value, tuple):
+        return type(value), *map(_kind, value)
+    return type(value) if isinstance(value, float) else numba.typeof(value)
+
+
 def bind(function: Callable[..., Any], *fixed: Any, counts: int) -> Callable[..., Any]:
     """Fix a kernel's first arguments, leaving `counts` integers. Their types are then worked out only once."""
-    if is_jitted(function):
-        function = cast(Any, function).compile((*map(numba.typeof, fixed), *[numba.int64] * counts))
-    return partial(function, *fixed)
+    if not is_jitted(function):
+        return partial(function, *fixed)
+    versions, kind = _bound.setdefault(function, {}), _kind(fixed)
+    if kind not in versions:
+        versions[kind] = cast(Any, function).compile((*map(numba.typeof, fixed), *[numba.int64] * counts))
+    return partial(versions[kind], *fixed)

@@ -25,7 +25,7 @@ def matrix_of(weights: Floats) -> Matrix:
     """From (outputs, inputs) weights."""
     padded = np.vstack([weights, np.zeros((-len(weights) % DOUBLE_LANES, weights.shape[1]))])
     blocks = padded.reshape(-1, DOUBLE_LANES, weights.shape[1])
-    used = blocks.any(axis=1)
+    used = np.count_nonzero(blocks, axis=1) > 0
     spans = np.column_stack([used.argmax(axis=1), weights.shape[1] - used[:, ::-1].argmax(axis=1)])
     return Matrix(aligned(blocks.transpose(0, 2, 1)), spans.astype(np.int64))
 

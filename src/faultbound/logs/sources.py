@@ -73,10 +73,9 @@ def _open(data: Data, source: str, reading: Reading, signals: Collection[str], t
     if (origin := origin_of(data)) is not None:
         return _as_it_was_read(data, origin, reading, signals)
     frame = _frame(data, source)
-    commas = (
-        column for column in frame if column.dtype == pl.String and column.str.contains(r"^[^a-z:]*\d,\d+$").any()
-    )
-    frame = frame.with_columns(typed(column, None) for column in commas)
+    texts = (frame[name] for name, kind in frame.schema.items() if isinstance(kind, pl.String))
+    if commas := [column for column in texts if column.str.contains(r"^[^a-z:]*\d,\d+$").any()]:
+        frame = frame.with_columns(typed(column, None) for column in commas)
     table = with_time(Table(frame, source, units=units_in_names(frame.columns)), reading, signals)
     if long := find_long(table, signals):
         raise InputError(
@@ -96,7 +95,7 @@ def _as_it_was_read(frame: pl.DataFrame, origin: Table, reading: Reading, signal
 
 def _frame(data: Data, source: str) -> pl.DataFrame:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return data.lazy().collect()
+        return data.collect() if isinstance(data, pl.LazyFrame) else data.clone()
     if is_pandas(data):
         frame = data.to_frame() if data.ndim == 1 else data
         columns, name = list(frame.items()), str(frame.index.name or "time")

@@ -43,6 +43,7 @@ class Setting:
     seed: int
 
 
+T = TypeVar("T")
 P = TypeVar("P", bound=tuple[Any, ...])
 
 
@@ -76,6 +77,7 @@ class Method(ABC, Generic[P]):
     def __init__(self, setting: Setting, options: Any) -> None:
         self.setting = setting
         self.options = options
+        self._derived: tuple[P, Any] | None = None
 
     @property
     def scoring(self) -> Callable[..., None]:
@@ -141,3 +143,11 @@ class Method(ABC, Generic[P]):
     def workspace(self, parameters: P) -> tuple[Any, ...]:
         """Scratch, and whatever is derived from the parameters. It is never saved, and holds no memory."""
         return ()
+
+    def derived(self, parameters: P, derive: Callable[[P], T]) -> T:
+        """For `workspace`: what is costly to derive and is only read, kept for the next scorer of these parameters."""
+        kept = self._derived
+        if kept is None or kept[0] is not parameters:
+            kept = self._derived = parameters, derive(parameters)
+        found: T = kept[1]
+        return found

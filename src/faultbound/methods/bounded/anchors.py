@@ -17,8 +17,10 @@ from faultbound.sets.frame import Frame
 
 # The share of the worst signal's part that is forgiven. With all of it, any signal of two would explain any row.
 _FREED = 0.9
-# A row is compared with at most this many cells of anchors, which then stay in the processor's cache.
-_MOST_CELLS = 65_536
+# Wide logs use fewer anchors, though never under so many, so that these cells stay in the processor's cache.
+_MOST_CELLS, _FEWEST_ANCHORS = 16_384, 64
+# The lowest bits of a cost give way to its anchor's number.
+_PLACE_BITS, _MAGNITUDE_BITS = 2**16 - 1, 2**63 - 1
 
 
 class Anchors(NamedTuple):
@@ -46,7 +48,8 @@ def anchors_of(frame: Frame, healthy: Floats) -> Anchors:
     units = 1 / np.linalg.norm(frame.weights, axis=0)
     scaled = frame.weights * units
     precision = scaled.T @ scaled if frame.whitened else np.eye(len(units))
-    offsets = np.ascontiguousarray(((healthy[:: -(-healthy.size // _MOST_CELLS)] - frame.centre) / units).T)
+    stride = -(-len(healthy) // max(_MOST_CELLS // len(units), _FEWEST_ANCHORS))
+    offsets = np.ascontiguousarray(((healthy[::stride] - frame.centre) / units).T)
     pulls = precision @ offsets
     products = pulls, np.sum(offsets * pulls, axis=0), pulls[:, 0].copy()
     return Anchors(frame.centre, units, frame.whitened, precision, matrix_of(precision), offsets, *products)
@@ -148,8 +151,9 @@ def _nearest_but_for_one(anchors: Anchors, row: Floats, pull: Floats, costs: Flo
 
 @leaf
 def _place_of_least(costs: Floats) -> int:
-    place, least = 0, np.inf
+    """The costs are compared as integers in the same order, which vector instructions can do."""
+    least = _MAGNITUDE_BITS
     for a in range(len(costs)):
-        if costs[a] < least:
-            place, least = a, costs[a]
-    return place
+        bits = np.float64(costs[a]).view(np.int64)
+        least = min(least, (bits ^ (bits >> 63 & _MAGNITUDE_BITS)) & ~_PLACE_BITS | a)
+    return least & _PLACE_BITS

@@ -32,20 +32,18 @@ _TUNING_BLOCKS = 10
 
 
 class _Layout(NamedTuple):
-    """A model as the kernels read it. It is costly for wide logs, so scorers share it."""
+    """A model as the kernels read it."""
 
-    model: Any
     weights: Matrix
     anchors: dict[bool, Anchors]  # by whether the centre is the only one
 
 
-def _stages(layout: _Layout, steps: Floats, scores: Scores, limit: float) -> list[Callable[[int], None]]:
+def _stages(model: Any, layout: _Layout, steps: Floats, scores: Scores, limit: float) -> list[Callable[[int], None]]:
     """The kernels that score a block, bound to a scorer's buffers.
 
     A convex set needs no anchor but its centre. While the limit is being set, though, gaps are filled from real
     rows, noise and all, so that it also holds for complete rows.
     """
-    model = layout.model
     if (alone := isinstance(model.shape, Norm) and limit < np.inf) not in layout.anchors:
         rows = model.usual[None] if alone else np.vstack([model.usual, model.sample])
         layout.anchors[alone] = anchors_of(model.frame, rows)
@@ -63,7 +61,7 @@ def _stages(layout: _Layout, steps: Floats, scores: Scores, limit: float) -> lis
 def _score(model: Any, _: Any, space: Any, steps: Floats, scores: Scores, limit: float, count: int) -> None:
     layout, stages = space
     if not stages:
-        stages += _stages(layout, steps, scores, limit)
+        stages += _stages(model, layout, steps, scores, limit)
     for stage in stages:
         stage(count)
 
@@ -74,7 +72,6 @@ class Bounded(Method[Any]):
     Options: ClassVar[type[recipes.Recipe]]
     score = _score
     lead_in = 0
-    _layout: _Layout | None = None
 
     def tuned(self, history: History) -> Self:
         rows = complete_rows(history.healthy_rows(_MOST_SURVEYED))
@@ -102,10 +99,7 @@ class Bounded(Method[Any]):
 
     def workspace(self, parameters: Any) -> tuple[_Layout, list[Callable[[int], None]]]:
         """With a place for the stages, which the first call fills."""
-        layout = self._layout
-        if layout is None or layout.model is not parameters:
-            layout = self._layout = _Layout(parameters, matrix_of(parameters.frame.weights), {})
-        return layout, []
+        return self.derived(parameters, lambda model: _Layout(matrix_of(model.frame.weights), {})), []
 
     def findings(self, parameters: Any, limit: float) -> list[str]:
         chosen = [f"{name}={value:.3g}" for name, value in self._recipe if value != getattr(self.options, name)]

@@ -16,7 +16,7 @@ from faultbound.methods.method import Method
 from faultbound.methods.psvc.faults import examples_of, faulty_rows, spread_out, taught_to
 from faultbound.methods.psvc.machine import gauged, outputs
 from faultbound.methods.psvc.negatives import Rule, generated_outliers, outskirts, train_subspace
-from faultbound.methods.psvc.scoring import VIEWS, Health, Subspace, Workspace, score_steps, workspace_for
+from faultbound.methods.psvc.scoring import VIEWS, Health, Subspace, Workspace, layout_of, score_steps, workspace_for
 from faultbound.methods.psvc.sigmoid import fit_sigmoid
 from faultbound.methods.psvc.sizing import Sized, least_volume
 from faultbound.methods.psvc.subspaces import Components, model_size, principal_components
@@ -168,7 +168,7 @@ class Psvc(Method[Health]):
         return math.prod([whitened.value, *(components.spread * np.sqrt(components.variances)).tolist()])
 
     def workspace(self, parameters: Health) -> Workspace:
-        return workspace_for(parameters)
+        return workspace_for(self.derived(parameters, layout_of))
 
 
 def _healthy_points(components: Components, history: History) -> tuple[Ints, Floats]:

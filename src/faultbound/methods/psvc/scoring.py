@@ -5,7 +5,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Singles
-from faultbound.base.compiling import kernel, leaf
+from faultbound.base.compiling import leaf
+from faultbound.base.lanes import TILE
+from faultbound.base.matrices import Matrix, Tile, matrix_of, multiply, tile_for
 from faultbound.methods.imputing import Imputer, impute, imputer_for
 from faultbound.methods.method import JUDGED, NO_DATA, Scores
 from faultbound.methods.psvc.machine import Machine, output
@@ -42,59 +44,92 @@ class Health(NamedTuple):
         return sum(sizes) == len(self.components.mean)
 
 
-class Workspace(NamedTuple):
-    imputer: Imputer
+class Layout(NamedTuple):
+    """The components as the kernel reads them."""
+
     precision: Floats
-    row: Floats
-    coordinates: Floats
+    diagonal: Floats
+    axes: Matrix
+    transposed: Matrix
+
+
+class Workspace(NamedTuple):
+    layout: Layout
+    imputer: Imputer
+    placed: Tile  # standardised rows, and their coordinates
+    pulled: Tile  # for those in alarm: the coordinates to blame, and their pull on each signal
+    alarms: Ints  # (TILE,) which rows those are
     point: Singles
     scratch: Singles
 
 
-def workspace_for(parameters: Health) -> Workspace:
-    signals = len(parameters.components.mean)
-    vectors = np.zeros(signals), np.zeros(signals), np.zeros(signals, np.float32), np.zeros(LANES, np.float32)
-    return Workspace(imputer_for(signals), parameters.components.precision, *vectors)
+def layout_of(parameters: Health) -> Layout:
+    axes, precision = parameters.components.axes, parameters.components.precision
+    return Layout(precision, precision.diagonal().copy(), matrix_of(axes), matrix_of(axes.T))
 
 
-@kernel
-def score_steps(
-    parameters: Health, state: tuple[()], space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
-) -> None:
-    components, row, coordinates = parameters.components, space.row, space.coordinates
-    signals, size = len(row), parameters.model.machine.radial.centres.shape[1]
-    for i in range(count):
-        mark, gaps = scores.marks[i], 0
-        for j in range(signals):
-            row[j] = (steps[i, j] - components.mean[j]) / components.spread[j]
-            gaps += np.isnan(row[j])
-        if gaps == signals:
-            mark.score, mark.status = np.nan, NO_DATA
-            scores.extras[i, 0] = scores.extras[i, 1] = scores.extras[i, 2] = np.nan
-            continue
-        if gaps:
-            impute(space.imputer, space.precision, row)
-        for k in range(signals):
-            total = 0.0
-            for j in range(signals):
-                total += components.axes[k, j] * row[j]
-            coordinates[k] = total
-        model, residual = _log_odds(parameters.model, space, 0), _log_odds(parameters.residual, space, size)
-        u, v = np.exp(min(max(model, -CERTAIN), CERTAIN)), np.exp(min(max(residual, -CERTAIN), CERTAIN))
-        scores.extras[i, 0], scores.extras[i, 1] = 1 / (1 + u), 1 / (1 + v)
-        scores.extras[i, 2] = scores.extras[i, 0] * scores.extras[i, 1]
-        mark.score = np.log(u + v + u * v) + max(model - CERTAIN, 0.0) + max(residual - CERTAIN, 0.0)
-        mark.status = JUDGED
-        if mark.score > limit:
-            mark.seen_by = _view(model, residual, limit)
-            _blame(components, space, size if mark.seen_by == MODEL else 0, steps, scores, i)
-            mark.fault = _nearest_fault(parameters, coordinates)
+def workspace_for(layout: Layout) -> Workspace:
+    signals, tiles = len(layout.diagonal), (tile_for(layout.axes), tile_for(layout.transposed))
+    point, scratch = np.zeros(signals, np.float32), np.zeros(LANES, np.float32)
+    return Workspace(layout, imputer_for(signals), *tiles, np.zeros(TILE, np.int64), point, scratch)
 
 
 @leaf
-def _log_odds(subspace: Subspace, space: Workspace, first: int) -> float:
-    value = output(subspace.machine, space.coordinates, first, space.point, space.scratch)
+def score_steps(
+    parameters: Health, state: tuple[()], space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
+) -> None:
+    signals, size = steps.shape[1], parameters.model.machine.radial.centres.shape[1]
+    for first in range(0, count, TILE):
+        rows, alarms = min(TILE, count - first), 0
+        for t in range(rows):
+            present = _standardise(parameters.components, space, steps[first + t], space.placed.rows[t])
+            scores.marks[first + t].status = JUDGED if present else NO_DATA
+        multiply(space.layout.axes, space.placed, rows)
+        for t in range(rows):
+            mark, coordinates = scores.marks[first + t], space.placed.products[t][:signals]
+            if mark.status == NO_DATA:
+                mark.score = scores.extras[first + t, 0] = scores.extras[first + t, 1] = np.nan
+                scores.extras[first + t, 2] = np.nan
+                continue
+            model = _log_odds(parameters.model, space, coordinates, 0)
+            residual = _log_odds(parameters.residual, space, coordinates, size)
+            mark.score = _joined(model, residual, scores.extras[first + t])
+            if mark.score > limit:
+                mark.seen_by = _view(model, residual, limit)
+                for k in range(signals):
+                    space.pulled.rows[alarms, k] = 0.0 if mark.seen_by == MODEL and k >= size else coordinates[k]
+                space.alarms[alarms], mark.fault = t, _nearest_fault(parameters, coordinates)
+                alarms += 1
+        multiply(space.layout.transposed, space.pulled, alarms)
+        for a in range(alarms):
+            _blame(parameters.components, space, a, steps, scores, first + space.alarms[a])
+
+
+@leaf
+def _standardise(components: Components, space: Workspace, step: Floats, row: Floats) -> bool:
+    """Fill the row, gaps and all, and say whether the step has any value."""
+    gaps = 0
+    for j in range(len(row)):
+        row[j] = (step[j] - components.mean[j]) / components.spread[j]
+        gaps += np.isnan(row[j])
+    if 0 < gaps < len(row):
+        impute(space.imputer, space.layout.precision, row)
+    return gaps < len(row)
+
+
+@leaf
+def _log_odds(subspace: Subspace, space: Workspace, coordinates: Floats, first: int) -> float:
+    value = output(subspace.machine, coordinates, first, space.point, space.scratch)
     return float(subspace.sigmoid[0] * value + subspace.sigmoid[1])
+
+
+@leaf
+def _joined(model: float, residual: float, healths: Floats) -> float:
+    """The log-odds against health in both. Fills each probability of health, and then their product."""
+    u, v = np.exp(min(max(model, -CERTAIN), CERTAIN)), np.exp(min(max(residual, -CERTAIN), CERTAIN))
+    healths[0], healths[1] = 1 / (1 + u), 1 / (1 + v)
+    healths[2] = healths[0] * healths[1]
+    return float(np.log(u + v + u * v) + max(model - CERTAIN, 0.0) + max(residual - CERTAIN, 0.0))
 
 
 @leaf
@@ -107,18 +142,16 @@ def _view(model: float, residual: float, limit: float) -> int:
 
 
 @leaf
-def _blame(components: Components, space: Workspace, size: int, steps: Floats, scores: Scores, i: int) -> None:
+def _blame(components: Components, space: Workspace, alarm: int, steps: Floats, scores: Scores, i: int) -> None:
     """Blame the signal whose correction by the others would help most: (Pz)ⱼ² / Pⱼⱼ for precision P.
 
-    Where the model alone saw the fault, the signals still agree with each other, and `size` is the model's. Then
-    each is blamed for its part of the distance in that subspace, and its mean is what was expected.
+    Where the model alone saw the fault, the signals still agree with each other. Then each is blamed for its part
+    of the distance in that subspace, and its mean is what was expected.
     """
-    row = space.row
+    row, alone = space.placed.rows[space.alarms[alarm]], scores.marks[i].seen_by == MODEL
     for j in range(len(row)):
-        pull = 0.0
-        for k in range(size or len(row)):
-            pull += components.axes[k, j] * space.coordinates[k]
-        correction = row[j] if size else pull / space.precision[j, j]
+        pull = space.pulled.products[alarm, j]
+        correction = row[j] if alone else pull / space.layout.diagonal[j]
         scores.weights[i, j] = 0.0 if np.isnan(steps[i, j]) else max(pull * correction, 0.0)
         scores.expected[i, j] = components.mean[j] + components.spread[j] * (row[j] - correction)
 
