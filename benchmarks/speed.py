@@ -70,11 +70,9 @@ def timed_fit(fit):
 def enough_of(work, log):
     """As many rows as fill the time, and the seconds for each."""
     count = 4
-    work(log[:2])
-    while (taken := warm(partial(work, log[:count]))[1]) < SECONDS and count < len(log):
-        count = min(int(count * np.clip(2 * SECONDS / taken, 2, 32)), len(log))
-    again = [once(partial(work, log[:count])) for _ in range(2 if taken < 4 * SECONDS else 0)]
-    return log[:count], min([taken, *again]) / count
+    while (taken := seconds(partial(work, log[:count]), 2 if count > 4 else 1)) < SECONDS and count < len(log):
+        count = min(int(count * np.clip(1.5 * SECONDS / taken, 2, 64)), len(log))
+    return log[:count], taken / count
 
 
 def half_missing(log, columns):

@@ -19,6 +19,8 @@ from faultbound.sets.frame import Frame
 _FREED = 0.9
 # Wide logs use fewer anchors, though never under so many, so that these cells stay in the processor's cache.
 _MOST_CELLS, _FEWEST_ANCHORS = 16_384, 64
+# With more signals, only rows in alarm get expected values: they cost more than the score itself.
+_MOST_TRACED = 200
 # The lowest bits of a cost give way to its anchor's number.
 _PLACE_BITS, _MAGNITUDE_BITS = 2**16 - 1, 2**63 - 1
 
@@ -99,16 +101,22 @@ def explain_rows(
     """Moving signal j alone takes (P r)ⱼ² off the squared distance rᵀ P r from an anchor: that is its blame, and
     where it ends is its expected value (reconstruction-based contribution; Alcala and Qin, Automatica 45, 2009)."""
     tile, signals = scratch.tile, steps.shape[1]
+    traced = signals <= _MOST_TRACED or not anchors.correlated
     for first in range(0, count, TILE):
-        size = min(TILE, count - first)
+        size, wanted = min(TILE, count - first), traced
         for t in range(size):
+            scores.marks[first + t].score = measured[first + t]
+            wanted |= measured[first + t] > limit
             for j in range(signals):
                 tile.rows[t, j] = (filled[first + t, j] - anchors.centre[j]) / anchors.units[j]
-        if anchors.correlated:
+        if anchors.correlated and wanted:
             multiply(anchors.matrix, tile, size)
         for t in range(size):
             i, pull, healthy = first + t, tile.products[t] if anchors.correlated else tile.rows[t], anchors.first_pull
-            scores.marks[i].score = measured[i]
+            if not (traced or measured[i] > limit):
+                for j in range(signals):
+                    scores.weights[i, j], scores.expected[i, j] = 0.0, np.nan
+                continue
             if measured[i] > limit and len(anchors.lengths) > 1:
                 nearest, healthy = _nearest_but_for_one(anchors, tile.rows[t], pull, scratch.costs), scratch.pull
                 for j in range(signals):
@@ -155,5 +163,5 @@ def _place_of_least(costs: Floats) -> int:
     least = _MAGNITUDE_BITS
     for a in range(len(costs)):
         bits = np.float64(costs[a]).view(np.int64)
-        least = min(least, (bits ^ (bits >> 63 & _MAGNITUDE_BITS)) & ~_PLACE_BITS | a)
+        least = min(least, int((bits ^ (bits >> 63 & _MAGNITUDE_BITS)) & ~_PLACE_BITS | a))
     return least & _PLACE_BITS

@@ -46,7 +46,7 @@ class Neighbours(NamedTuple):
 def neighbours_of(points: Floats, k: int, local: bool = False) -> Neighbours:
     leaves, k = leaves_of(points, np.ones(len(points))), min(k, len(points))
     if local:
-        spacings = scores_of(Neighbours(leaves, min(k + 1, len(points)), False), points)
+        spacings = scores_of(Neighbours(leaves, min(k + 1, len(points), MOST_NEIGHBOURS), False), points)
         usual = np.median(spacings[spacings > 0]) if spacings.any() else 1.0
         leaves = leaves_of(points, np.where(spacings > 0, spacings, usual))  # repeated points have none
     return Neighbours(leaves, k, local)
