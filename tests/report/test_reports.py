@@ -207,6 +207,12 @@ def test_an_outline_is_the_shadow_of_the_set():
     assert not outline.contains_points(points[:, [0, 2]]).all()
 
 
+def test_a_wide_subspace_is_drawn_so_that_its_classes_part():
+    history = np.random.default_rng(0).normal(size=(600, 12))
+    lines = {line.get_label(): line for line in fb.fit(history, method="psvc", far="5%").plot().axes[0].lines}
+    assert np.median(lines["negative class"].get_ydata()) > np.quantile(lines["inside"].get_ydata(), 0.9)
+
+
 def test_numbers_and_times_read_as_people_write_them():
     assert told_apart(93.31, 1e-21) == ("93.3", "0")
     assert told_apart(100000.12, 100000.47) == ("100,000.12", "100,000.47")

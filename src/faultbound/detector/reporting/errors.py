@@ -30,7 +30,7 @@ def _names(classes: Sequence[str]) -> list[str]:
 def confusion_picture(confusion: Confusion) -> Picture:
     draw = partial(charts.draw_confusion, classes=_names(confusion.classes), counts=np.array(confusion.counts))
     caption = "Counts of rows, shaded by their share of each labelled class. Those on the diagonal were called rightly."
-    return Picture("Confusion matrix", caption, draw, min(1.6 + 0.42 * len(confusion.classes), 7.0))
+    return Picture("Confusion matrix", caption, draw, min(1.6 + 0.42 * len(confusion.classes), 6.0))
 
 
 def classes_grid(classes: Sequence[Figures]) -> Grid:

@@ -44,14 +44,15 @@ def _psvc(model: Model) -> list[Block]:
     for title, subspace in subspaces.items():
         healthy, negatives = subspace.positives.astype(np.float64), subspace.negatives.astype(np.float64)
         names = [f"Component {first + k} (deviations)" for k in range(healthy.shape[1])]
-        panels[title] = clouds.Cloud(healthy, names, partial(log_odds, subspace), limit, negatives)
+        panels[title] = clouds.folded(clouds.Cloud(healthy, names, partial(log_odds, subspace), limit, negatives))
         first += len(names)
     sigmoids = {title: (subspace.sigmoid, subspace.reliability) for title, subspace in subspaces.items()}
     return [
         Picture(
             "The two subspaces and their boundaries",
             "The model subspace holds the usual variation, and the residual subspace what breaks the signals' "
-            "relations. Beyond a boundary, that subspace raises the alarm by itself. " + clouds.SHADOW,
+            "relations. Beyond a boundary, that subspace raises the alarm by itself. Where components are joined "
+            "into a distance, the boundary is that of a typical direction.",
             partial(clouds.draw_side_by_side, panels=panels),
             3.8,
         ),

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
-from faultbound.base.arrays import Floats
+from faultbound.base.arrays import Flags, Floats
 from faultbound.report.blocks import Picture
 from faultbound.report.figures import BLUE, GREY, INK, ORANGE, RED
 
-SHADOW = "An outline is the shadow of the set on two coordinates, so a point outside the set may lie within it."
+_SHADOW = "An outline is the shadow of the set on two coordinates, so a point outside the set may lie within it."
 _MOST_PANELS = 3
 _MOST_POINTS = 600
 _GRID, _ROUGH_GRID = 90, 15
@@ -21,7 +21,7 @@ _GRID, _ROUGH_GRID = 90, 15
 _MARGIN, _WIDENINGS = 0.15, 6
 # The hidden coordinates of so many nearby points are tried at each place.
 _NEIGHBOURS = 3
-_MOST_PAIRED = 200
+_MOST_PAIRED, _DIRECTIONS = 200, 9
 _FILL = "#e3f0f9"
 
 
@@ -36,6 +36,7 @@ class Cloud(NamedTuple):
     others: Floats | None = None
     shown: Floats | None = None
     reading: Floats | None = None
+    inside: Flags | None = None  # the points' verdicts, where `scores` only approximates them
 
 
 def telling_pairs(points: Floats) -> list[tuple[int, ...]]:
@@ -63,7 +64,29 @@ def telling_pairs(points: Floats) -> list[tuple[int, ...]]:
 def cloud_picture(title: str, caption: str, cloud: Cloud, pair: tuple[int, ...] | None = None) -> Picture:
     pairs = [pair] if pair else telling_pairs(cloud.points)
     draw = partial(_draw_panels, panels=[("", cloud, pair) for pair in pairs])
-    return Picture(title, f"{caption} {SHADOW}" if len(cloud.names) > 2 else caption, draw, 3.2 if pairs[1:] else 4.2)
+    return Picture(title, f"{caption} {_SHADOW}" if len(cloud.names) > 2 else caption, draw, 3.2 if pairs[1:] else 4.2)
+
+
+def folded(cloud: Cloud) -> Cloud:
+    """A whitened cloud as its first coordinate and its length in the rest. In many dimensions, any two coordinates
+    would hide what parts the classes. The boundary is the median one over some points' directions."""
+    if len(cloud.names) <= 2:
+        return cloud
+    rests = cloud.points[:: -(-len(cloud.points) // _DIRECTIONS), 1:]
+    directions = rests / np.maximum(np.linalg.norm(rests, axis=1, keepdims=True), 1e-30)
+
+    def fold(points: Floats) -> Floats:
+        return np.column_stack([points[:, 0], np.linalg.norm(points[:, 1:], axis=1)])
+
+    def scores(places: Floats) -> Floats:
+        each = [cloud.scores(np.column_stack([places[:, 0], np.outer(places[:, 1], way)])) for way in directions]
+        return np.where(places[:, 1] < 0, np.inf, np.median(each, axis=0))
+
+    names = [cloud.names[0], f"Distance in the other {len(cloud.names) - 1} components"]
+    others = None if cloud.others is None else fold(cloud.others)
+    return Cloud(
+        fold(cloud.points), names, scores, cloud.limit, others, inside=cloud.scores(cloud.points) <= cloud.limit
+    )
 
 
 def draw_side_by_side(figure: Any, panels: Mapping[str, Cloud]) -> None:
@@ -82,14 +105,15 @@ def _draw_panels(figure: Any, panels: Sequence[tuple[str, Cloud, tuple[int, ...]
 
 def _draw_cloud(axes: Any, cloud: Cloud, pair: tuple[int, ...]) -> None:
     """A single coordinate is drawn against the score."""
-    shown, points = list(pair), cloud.points[:: -(-len(cloud.points) // _MOST_POINTS)]
-    inside = cloud.scores(points) <= cloud.limit
+    shown, some = list(pair), slice(None, None, -(-len(cloud.points) // _MOST_POINTS))
+    points = cloud.points[some]
+    inside = cloud.scores(points) <= cloud.limit if cloud.inside is None else cloud.inside[some]
     grid, heights = _shadow(cloud, points[inside] if inside.any() else points, shown)
     if cloud.shown is not None:
         points, inside = cloud.shown, cloud.scores(cloud.shown) <= cloud.limit
 
-    def view(some: Floats) -> Any:
-        return some[:, shown].T if len(shown) == 2 else (some[:, shown[0]], cloud.scores(some))
+    def view(group: Floats) -> Any:
+        return group[:, shown].T if len(shown) == 2 else (group[:, shown[0]], cloud.scores(group))
 
     if len(shown) == 1:
         axes.plot(grid[0], heights, color=GREY, linewidth=0.8)
@@ -102,6 +126,9 @@ def _draw_cloud(axes: Any, cloud: Cloud, pair: tuple[int, ...]) -> None:
         axes.contourf(*grid, heights, [heights.min() - 1, cloud.limit], colors=[_FILL])
         if heights.max() > cloud.limit:
             axes.contour(*grid, heights, [cloud.limit], colors=[INK], linewidths=1.2, linestyles="solid")
+        axes.ignore_existing_data_limits = True  # the view takes in the set and the points, not the whole grid
+        axes.update_datalim(np.column_stack([axis[heights <= cloud.limit] for axis in grid]))
+        axes.margins(0.08)
     axes.plot([], [], color=INK, label="boundary")
     axes.plot(*view(points[inside]), ".", color=BLUE, markersize=3, alpha=0.6, label="inside")
     if not inside.all():
