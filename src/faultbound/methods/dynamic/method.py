@@ -107,7 +107,9 @@ class Dynamic(Method[Dynamics]):
             grids[g, :, :size] = grids_of(self.steps[g], sharpness / layout.scales[g, SCALE, :size] ** 2)
         units = np.ones((groups, self.bands, WIDTH), np.float32)
         gauges = np.array([np.zeros(len(CHANNELS)), np.ones(len(CHANNELS))])
-        model = Dynamics(layout, *map(aligned, (traits, regressions, covariances, precisions, grids, units, gauges)))
+        model = Dynamics(
+            layout, *(aligned(part) for part in (traits, regressions, covariances, precisions, grids, units, gauges))
+        )
         return model._replace(references=references_for(*self._powers(model, part), len(part), model, moving))
 
     def _powers(self, model: Dynamics, history: History) -> tuple[Singles, Singles]:

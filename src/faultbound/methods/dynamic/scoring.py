@@ -53,7 +53,7 @@ def first_memory(model: Dynamics) -> Memory:
         between = np.sqrt(np.maximum(model.references[:, QUIET], 1e-6) / model.references[:, LOUD])
     powers[:, LOUD, POWER] = np.minimum(between, 1.0)
     totals = np.column_stack([np.zeros(groups), np.full(groups, model.gauges[0, SURPRISE])])
-    memory = Memory(*map(aligned, (rows, powers, model.precisions, rounding, totals)))
+    memory = Memory(*(aligned(part) for part in (rows, powers, model.precisions, rounding, totals)))
     for g in range(groups):
         note_diagonals(memory, g)
     return memory
