@@ -72,6 +72,8 @@ def test_a_bias_on_a_drifting_signal_stays_in_alarm_until_it_goes():
     result = detector.detect(added(values, 3.0 * FAULT))
     assert np.mean(result.blame[FAULT] == "x0") > 0.9
     assert result.alarm[4320:].mean() < 0.03
+    flickering = added(values, 3.0 * (ROW >= 3300) * (ROW < 3310) - 40.0 * np.isin(ROW, [3305, 3306, 3320, 3340, 3341]))
+    assert detector.detect(flickering).alarm[3400:].mean() < 0.03
 
 
 def test_a_short_drifting_history_stays_quiet_and_owns_up():

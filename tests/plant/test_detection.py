@@ -117,3 +117,9 @@ def test_the_observer_is_the_kalman_filter_of_a_linear_plant():
         np.testing.assert_allclose(belief.vectors[observer.STATE, :2], x, rtol=1e-7)
         np.testing.assert_allclose(belief.covariance, p, rtol=1e-7)
         x, p = a @ x, a @ p @ a.T + np.diag([0.01, 0.04])
+
+
+def test_an_upset_in_a_healthy_log_is_left_out(tanks):
+    learned = fb.fit(tank_log(4000, "level2-0.05@1500:1530"), plant=TANKS)
+    assert "upsets" in " ".join(learned.notes)
+    assert learned.limit < 2 * tanks.limit

@@ -1,5 +1,6 @@
 """Train a method, and set its limit on scores of rows that each model scoring them has never seen."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from faultbound.alarms.delays import Delays, count_events
 from faultbound.alarms.limit import Limit, independent_rows, limit_for
 from faultbound.alarms.promise import Promise, Target
 from faultbound.alarms.rates import rate_of
+from faultbound.alarms.upsets import find_upsets, upsets_note
 from faultbound.base.arrays import Flags, Floats
 from faultbound.base.errors import InputError
 from faultbound.logs.history import History
@@ -29,17 +31,26 @@ class Calibrated(NamedTuple):
     promise: Promise
 
 
-def calibrate(method: Method[Any], history: History, target: Target, delays: Delays) -> Calibrated:
+def calibrate(method: Method[Any], history: History, target: Target, delays: Delays) -> tuple[Calibrated, list[str]]:
+    """Also gives notes on what was left out."""
     healthy = history.labels == HEALTHY
     if method.setting.plant is not None and not history.stretches:
         parameters = method.tuned(history).train(history)
         promise = Promise(target=target, basis="equations", promised=target.events_per_row or target.far)
-        return Calibrated(parameters, method.own_limit(parameters) or 0.0, promise)
+        return Calibrated(parameters, method.own_limit(parameters) or 0.0, promise), []
     check_length(int(healthy.sum()), target, method)
 
-    method = method.tuned(history)
-    folds = _folds(method, history)
-    models, held_out = cross_validate(method, history, folds)
+    tuned, folds, notes = method.tuned(history), _folds(method, history), []
+    models, held_out = cross_validate(tuned, history, folds)
+    channels = held_out.details[:, [method.details.index(name) for name in method.trended]]
+    upsets = find_upsets(channels if method.trended else held_out.scores[:, None], tuned.own_limit(models[-1]))
+    if upsets and healthy.sum() - sum(healthy[rows].sum() for rows in upsets) >= target.rows_needed:
+        notes, labels = [upsets_note(history, upsets)], history.labels.copy()
+        labels[np.r_[*upsets]] = HEALTHY + 1
+        history, healthy = replace(history, labels=labels).without_faults(), labels == HEALTHY
+        tuned, folds = method.tuned(history), _folds(method, history)
+        models, held_out = cross_validate(tuned, history, folds)
+    method = tuned
     floor = method.own_limit(models[-1])
 
     def chosen(scores: Floats) -> Limit:
@@ -63,7 +74,7 @@ def calibrate(method: Method[Any], history: History, target: Target, delays: Del
                 break
             trial = limit.value + _CLOSE_ENOUGH * abs(limit.value)
     scores = held_out.scores[judged_among(healthy, held_out.scores)]
-    return Calibrated(models[-1], limit.value, promise_of(scores, limit, target, delays, floor is not None))
+    return Calibrated(models[-1], limit.value, promise_of(scores, limit, target, delays, floor is not None)), notes
 
 
 def promise_of(

@@ -32,7 +32,7 @@ _TIMER = np.dtype(
     align=True,
 )
 # Entry k holds the tallies of cause k, of fault k and of view k. A cause's values are kept from the row in
-# which it carried the most of the score.
+# which it strayed most tellingly: by its distance, its share of the blame and the score.
 _TALLY = np.dtype([(name, "f8") for name in ("blame", "peak", "expected", "actual", "fault", "seen_by")])
 
 
@@ -96,9 +96,11 @@ def add_alarm(state: EventState, score: float, frozen: int, steps: Floats, score
         if share > 0:
             tally = tallies[c]
             tally.blame += share
-            if share * abs(score) > tally.peak:
-                tally.peak, tally.expected = share * abs(score), scores.expected[step, c]
-                tally.actual = steps[step, c] if c < signals else scores.extras[step, c - causes]
+            expected = scores.expected[step, c]
+            actual = steps[step, c] if c < signals else scores.extras[step, c - causes]
+            telling = 0.0 if np.isnan(actual - expected) else share * abs(score * (actual - expected))
+            if telling > tally.peak:
+                tally.peak, tally.expected, tally.actual = telling, expected, actual
 
 
 @kernel

@@ -44,7 +44,7 @@ def judge(
             pass_repeat(state.events)
             continue
         for k in range(len(latest)):
-            verdicts[i, k] = scores.extras[row.step, k - DETAILS] if k >= DETAILS and row.step >= 0 else np.nan
+            verdicts[i, k] = np.nan
         verdicts[i, STATUS] = OFF if row.step == STOPPED else NO_DATA
         verdicts[i, BLAME] = verdicts[i, FAULT] = -1
         if row.step >= 0:
@@ -72,6 +72,8 @@ def _judge_step(rows: Records, i: int, steps: Floats, scores: Scores, limit: flo
         status = CANNOT_JUDGE
     else:
         verdicts[i, SCORE] = mark.score
+        for k in range(DETAILS, verdicts.shape[1]):
+            verdicts[i, k] = scores.extras[row.step, k - DETAILS]
         status = ALARM if mark.score > limit else DEGRADED if row.missing else OK
     if status == ALARM:
         verdicts[i, FAULT], most = mark.fault, 0.0

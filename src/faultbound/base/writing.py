@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -11,6 +11,8 @@ from typing import BinaryIO, TypeAlias
 from faultbound.base.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+BINARY_LOGS = (".gz", ".mat", ".parquet", ".xls", ".xlsx")
+TEXT_LOGS = (".csv", ".lvm", ".tsv")
 
 
 @contextmanager
@@ -41,6 +43,8 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
     """Refuse, before any work is done, outputs that cannot be written or would destroy another file."""
     taken = [Path(path) for path in inputs if path is not None]
     for output in (Path(path) for path in outputs if path is not None):
+        if str(output) == "-":
+            raise InputError("An output needs a file's name, and '-' is none.")
         if output.is_dir():
             raise InputError(f"Cannot write {output}: it is a folder. Give a file's name.")
         if not output.parent.is_dir():
@@ -55,3 +59,9 @@ def _same_file(one: Path, other: Path) -> bool:
         with suppress(OSError):
             return one.is_file() and os.path.samestat(one.stat(), os.fstat(0))
     return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
+
+
+def check_suffix(path: PathLike | None, kind: str, refused: Collection[str]) -> None:
+    """A forgotten output name makes the next log the output. Its ending gives that away."""
+    if path is not None and Path(path).suffix.lower() in refused:
+        raise InputError(f"{path} is not a name for {kind}. Choose another ending, or check that no name is missing.")

@@ -1,11 +1,14 @@
 """`faultbound detect`."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from faultbound.base.writing import check_outputs
+from faultbound.base.errors import InputError
+from faultbound.base.writing import BINARY_LOGS, check_outputs, check_suffix
 from faultbound.cli.arguments import DayFirst, Encoding, Logs, ModelFile, Report, Resample, Sheet, Time
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
 from faultbound.cli.terminal import show, show_table, tell
@@ -47,6 +50,9 @@ def detect(
     from faultbound.detector.scanning import scan
 
     detector = load(model)
+    for table in (output, events):
+        check_suffix(table, "a CSV file", BINARY_LOGS)
+        _keep_if_a_log(table, detector.signals)
     reading = detector.reading().updated(**options)
     found = scan(detector, logs, reading, output, events, report)
     tell(*found.notes)
@@ -55,3 +61,12 @@ def detect(
     show_table(found.events)
     if report:
         tell(f"Wrote {report}.")
+
+
+def _keep_if_a_log(output: Path | None, signals: list[str]) -> None:
+    """`-o *.csv` would make the first log the output."""
+    if output is not None and output.is_file():
+        with suppress(OSError), output.open(encoding="utf-8", errors="ignore") as file:
+            header = file.readline(1_000_000).casefold()
+            if all(name.casefold() in header for name in signals) and not re.match(r"(time|row),score,|start,end,", header):
+                raise InputError(f"{output} is a log of the model's signals, and would be lost. Choose another name.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from faultbound.base.errors import InputError
-from faultbound.base.writing import check_outputs
+from faultbound.base.writing import BINARY_LOGS, TEXT_LOGS, check_outputs, check_suffix
 from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Report, Resample, Seed, Sheet, Time, settings
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
 from faultbound.cli.terminal import show, tell
@@ -43,7 +43,8 @@ def fit(
     For a fleet, LOG is a folder of assets (or Parquet, with --by), and MODEL is a folder that gets one for each.
     """
     if (fleet := fleet_in(logs or [], by, workers, scheduler, report)) is None:
-        check_outputs([output], [*(logs or []), plant])
+        check_suffix(output, "a model, such as pump.fb", BINARY_LOGS + TEXT_LOGS)
+    check_outputs([output], [*(logs or []), plant])
         check_report(report, [output, *(logs or []), plant])
     from faultbound.detector import fitting
     from faultbound.logs.table import Reading

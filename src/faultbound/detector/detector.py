@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from faultbound.alarms.promise import Promise
 from faultbound.alarms.validation import Validation
+from faultbound.base.errors import InputError
 from faultbound.base.writing import PathLike
 from faultbound.detector.evaluation import Evaluation, evaluate
 from faultbound.detector.model import Model, read_model, write_model
@@ -73,6 +74,11 @@ class Detector:
             label = match_names([fitted.column], tables[0].frame.columns)[fitted.column]
         if fitted and healthy is None and label and match_names([fitted.column], [label])[fitted.column]:
             healthy = fitted.healthy
+        if label is not None and match_names([label], self.signals)[label]:
+            raise InputError(
+                f"The detector watches the label {label!r} as a signal, so its figures would flatter it. "
+                f"Fit it again with ignore={label!r} (--ignore)."
+            )
         known = fitted.faults if fitted else ()
         return evaluate(result, None if label is None else find_labels(tables, label, healthy, known))
 

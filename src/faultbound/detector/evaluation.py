@@ -48,6 +48,7 @@ class Evaluation(Strict):
     healthy_rows: int
     faulty_rows: int
     unjudged_rows: int
+    unlabelled_rows: int
     false_alarm_rate: Rate | None
     missed_rate: Rate | None
     precision: float | None
@@ -90,7 +91,8 @@ class Evaluation(Strict):
 
     def facts(self) -> dict[str, str]:
         """The figures in words."""
-        lines = {"Rows": f"{self.rows:,} ({self.faulty_rows:,} faulty, {self.unjudged_rows:,} not judged)"}
+        unlabelled = f", {self.unlabelled_rows:,} without a label" if self.unlabelled_rows else ""
+        lines = {"Rows": f"{self.rows:,} ({self.faulty_rows:,} faulty, {self.unjudged_rows:,} not judged{unlabelled})"}
         if self.false_alarm_rate:
             lines["False alarms"] = f"{self.false_alarm_rate} of {self.healthy_rows:,} healthy rows"
         if self.missed_rate:
@@ -125,6 +127,11 @@ def evaluate(result: Result, labels: Labels | None) -> Evaluation:
         delays += [float(np.argmax(alarm[rows])) if alarm[rows].any() else np.nan for rows in _stretches(faulty)]
         false_events += sum(not faulty[event["first"] : event["last"] + 1].any() for event in run.events)
     status, truth = np.concatenate(statuses), np.concatenate(classes)
+    if labels and (truth < HEALTHY).any() and not (truth == HEALTHY).any():
+        raise InputError(
+            f"No row is labelled healthy in {labels.column!r}, and {np.sum(truth < HEALTHY):,} have no label. "
+            "If the empty cells are healthy, say so with healthy='' (--healthy '')."
+        )
     alarm, judged, faulty = status == ALARM, np.isin(status, [OK, ALARM, DEGRADED]), truth > HEALTHY
     healthy = judged & (truth == HEALTHY)
     found = [delay for delay in delays if not np.isnan(delay)]
@@ -140,6 +147,7 @@ def evaluate(result: Result, labels: Labels | None) -> Evaluation:
         rows=len(status),
         healthy_rows=int(healthy.sum()),
         faulty_rows=int(faulty.sum()),
+        unlabelled_rows=int(np.sum(truth < HEALTHY)),
         unjudged_rows=int((~judged).sum()),
         false_alarm_rate=rate_of(alarm[healthy], CONFIDENCE) if healthy.any() else None,
         missed_rate=rate_of(~alarm[faulty], CONFIDENCE) if faulty.any() else None,

@@ -102,7 +102,8 @@ def fit(
         calibrate_it = calibrate_front if isinstance(learner, Pareto) else calibrate_labelled
         (parameters, limit, promise), validation = calibrate_it(learner, history, target, delays)
     else:
-        parameters, limit, promise = calibrate(learner, history, target, delays)
+        (parameters, limit, promise), left_out = calibrate(learner, history, target, delays)
+        notes += left_out
     notes += learner.findings(parameters, limit)
     card = Card(job=job, limit=limit, promise=promise, delays=delays, notes=tuple(notes), validation=validation)
     return Detector(Model(card, parameters))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from operator import itemgetter
 from typing import Any, Self
 
@@ -68,7 +69,7 @@ class Monitor:
     def update(self, row: Any, time: Any = None) -> Verdict:
         """Judge one row: a mapping of signals, or their values in the order of the history's columns.
 
-        The time may also be a key of the row. A key that is absent is a missing value, except in the first row.
+        The time may also be a key, or a pandas row's index. An absent key is a missing value, except in the first row.
         """
         try:
             self._cells[:] = self._pick(row)
@@ -77,6 +78,8 @@ class Monitor:
         except (LookupError, TypeError, ValueError, OverflowError):
             stamp = self._load_carefully(row)
             time = stamp if time is None else time
+        if time is None and type(row) is not dict:
+            time = _index_of(row)
         self._time[0] = NO_CLOCK if time is None else self._seconds(time)
         if self._schema.running:
             self.stream.stepper.mark_running(1)
@@ -142,3 +145,9 @@ class Monitor:
             keys = keys._replace(time=self._keys.time, clock=self._keys.clock)
         self._keys, self._pick = keys, itemgetter(*keys.columns)
         return keys
+
+
+def _index_of(row: Any) -> datetime | timedelta | None:
+    """The time in the index of a row from pandas' `itertuples` or `iterrows`."""
+    label = getattr(row, "Index" if isinstance(row, tuple) else "name", None)
+    return label if isinstance(label, datetime | timedelta) else None

@@ -11,10 +11,13 @@ from faultbound.logs.history import History, assemble, no_history
 from faultbound.logs.labels import Labels
 from faultbound.logs.schema import Schema, Signal, find_signals, find_switches
 from faultbound.logs.stamps import seconds_of
-from faultbound.logs.table import Reading, Table
+from faultbound.logs.table import Reading, Table, folded
 from faultbound.logs.timeline import median_period
 from faultbound.plant.definition import Definition
 from faultbound.plant.history import plant_signals
+
+# A signal with fewer values than this, where others have many more, cannot be learned or back-tested.
+_FEWEST_VALUES = 200
 
 
 class Prepared(NamedTuple):
@@ -40,6 +43,9 @@ def prepare(
         tables = [Schema(signals=tuple(signals)).named(table) for table in tables]
     else:
         signals, found = find_signals(tables, [*ignore, *([labels.column] if labels else [])])
+        known = {folded(name) for name in tables[0].frame.columns}
+        if later := {name: None for table in tables[1:] for name in table.frame.columns if folded(name) not in known}:
+            notes.append(f"Left out, as the first log lacks them: {listed(later)}.")
         clocks = [seconds_of(table.frame[table.time]) for table in tables if table.time]
         notes, period = notes + found, median_period(clocks) if clocks else None
 
@@ -61,6 +67,8 @@ def prepare(
     history, left_out = assemble(schema_of(signals), tables, labels)
     if not plant:
         counted, found = find_counters(signals, history)
+        counted, sparse = _without_sparse(counted, signals, history)
+        found += sparse
         if counted != signals:
             del history
             signals, notes = counted, notes + found
@@ -70,3 +78,12 @@ def prepare(
     if empty and history.stretches:
         raise InputError(f"The history has no values of {listed(empty)} while the plant runs. Ignore those columns.")
     return Prepared(schema_of(signals), history, notes + left_out + cleaned)
+
+
+def _without_sparse(kept: list[Signal], signals: Sequence[Signal], history: History) -> tuple[list[Signal], list[str]]:
+    """`signals` name the history's columns."""
+    counts = {s.name: int(np.isfinite(column).sum()) for s, column in zip(signals, history.values.T, strict=True)}
+    least = min(_FEWEST_VALUES, max(counts[signal.name] for signal in kept) // 4)
+    sparse = [signal.name for signal in kept if counts[signal.name] < least]
+    notes = [f"Left out, as they hold under {least} values: {listed(sparse)}."] if sparse else []
+    return [signal for signal in kept if signal.name not in sparse], notes

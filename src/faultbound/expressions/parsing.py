@@ -41,7 +41,8 @@ def parse(text: str) -> Node:
         with warnings.catch_warnings(action="ignore"):
             syntax = ast.parse(" ".join(_TOKEN.sub(reader.stand_in, text).split()), mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InputError(f"cannot read {text[:80]!r}. Check its brackets and operators.") from None
+        hint = "Compare with ==." if re.search(r"(?<![=<>!])=(?!=)", text) else "Check its brackets and operators."
+        raise InputError(f"cannot read {text[:80]!r}. {hint}") from None
     try:
         return reader.node(syntax.body, 0)
     except InputError as error:

@@ -15,6 +15,8 @@ _STATUS_WORDS = [
 ]  # fmt: skip
 # The key, among a column's codes, of the code for all words that have none of their own.
 OTHER_WORDS = "<other>"
+# The same for a status column, where words that stand for no value stay missing. A new state is far from both old ones.
+_NEW_WORDS, _NEW_STATE = "<new>", 4.0
 _NUMBER_WORDS = {"false": 0.0, "true": 1.0}
 # A status column may hold this share of other words, such as "Bad Input".
 _STRAY_SHARE = 0.1
@@ -43,6 +45,9 @@ def numbers_of(column: pl.Series, codes: Mapping[str, float]) -> Floats:
         column = coded.fill_null(words.cast(pl.Float64, strict=False))
         if OTHER_WORDS in codes:
             column = column.scatter((column.is_null() & (words != "")).arg_true(), codes[OTHER_WORDS])
+        if _NEW_WORDS in codes:
+            new = column.is_null() & (words != "") & ~words.str.contains(NO_VALUE)
+            column = column.scatter(new.arg_true(), codes[_NEW_WORDS])
     elif not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
         return np.full(len(column), np.nan)
     return column.cast(pl.Float64).to_numpy()
@@ -66,7 +71,8 @@ def number_of_cell(cell: object, codes: Mapping[str, float], decimal_mark: str |
     try:
         return float(cell)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
-        return np.nan
+        is_new = _NEW_WORDS in codes and isinstance(cell, str) and cell and not re.match(NO_VALUE, cell)
+        return codes[_NEW_WORDS] if is_new else np.nan
 
 
 def status_codes(column: pl.Series) -> dict[str, float] | None:
@@ -80,8 +86,8 @@ def status_codes(column: pl.Series) -> dict[str, float] | None:
         return {}
     for pair in _STATUS_WORDS:
         if sum(counts.get(word, 0) for word in pair) > len(words) / 2:
-            return {pair[0]: 0.0, pair[1]: 1.0}
+            return {pair[0]: 0.0, pair[1]: 1.0, _NEW_WORDS: _NEW_STATE}
     commonest = sorted(list(counts)[:2])
     if len(commonest) == 2 and sum(counts[word] for word in commonest) >= (1 - _STRAY_SHARE) * len(words):
-        return {commonest[0]: 0.0, commonest[1]: 1.0}
+        return {commonest[0]: 0.0, commonest[1]: 1.0, _NEW_WORDS: _NEW_STATE}
     return None

@@ -7,9 +7,9 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats
 from faultbound.base.errors import listed
+from faultbound.logs.flatlines import dead_cells, with_frozen_limits
 from faultbound.logs.history import History
 from faultbound.logs.labels import HEALTHY
-from faultbound.logs.rounding import coarser_steps
 from faultbound.logs.schema import Signal
 
 # A cell is wild when it lies this many widths outside the range that holds all but the outer shares.
@@ -20,10 +20,6 @@ _PLACEHOLDER = re.compile(r"-9{2,}(\.9*0?)?|9{3,}(\.9*0?)?|-?3276[78]\.0|65535\.
 # A counter rises at least this often, and falls (a reset) at most once for this many rises.
 _FEWEST_RISES = 20
 _RISES_PER_RESET = 200
-# A signal is frozen after this many repeats, plus this many times the most that its history shows.
-_FROZEN_MARGIN = 10
-_FROZEN_FACTOR = 3
-_ROUNDING_ROWS = 50_000
 
 
 def find_counters(signals: Sequence[Signal], history: History) -> tuple[list[Signal], list[str]]:
@@ -60,21 +56,37 @@ def _mostly_rises(column: Floats) -> bool:
 
 
 def clean(signals: Sequence[Signal], history: History, inputs: Collection[str]) -> tuple[list[Signal], list[str]]:
-    """Blank wild cells of healthy rows in place, and learn when each signal but the `inputs` is frozen."""
+    """Blank wild and dead cells of healthy rows in place, and learn when each signal but the `inputs` is frozen."""
     healthy = np.flatnonzero(history.labels == HEALTHY)
-    learned, wild_counts, missing_counts = [], [], []
+    learned: list[Signal] = []
+    wild_ones, dead_ones, gappy, constant = [], [], [], []
     for index, signal in enumerate(signals):
-        column = history.values[healthy, index]
+        column, name = history.values[healthy, index], listed([signal.name])
         if missing := np.isnan(column).sum() * (signal.kind != "counter"):
-            missing_counts.append(f"{signal.name} ({missing:,})")
+            gappy.append(f"{name} ({missing:,})")
         if (wild := wild_cells(column)).any():
-            wild_counts.append(f"{signal.name} ({wild.sum():,}, such as {column[wild][0]:g})")
+            wild_ones.append(f"{name} ({wild.sum():,}, such as {column[wild][0]:g})")
             history.values[healthy[wild], index] = column[wild] = np.nan
         may_freeze = signal.kind == "number" and signal.name not in inputs
-        learned.append(_with_frozen_limits(signal, column) if may_freeze else signal)
-    notes = [f"Blanked wild values in {listed(wild_counts)}."] if wild_counts else []
-    notes += [f"Empty or text cells, taken as missing, in {listed(missing_counts)}."] if missing_counts else []
-    return learned, notes
+        if may_freeze and (dead := dead_cells(history.values, healthy, index)).any():
+            dead_ones.append(f"{name} ({dead.sum():,} rows, such as {column[dead][0]:g})")
+            history.values[healthy[dead], index] = column[dead] = np.nan
+        if signal.name not in inputs and np.fmax.reduce(column, initial=-np.inf) == np.fmin.reduce(
+            column, initial=np.inf
+        ):
+            constant.append(name)
+        learned.append(with_frozen_limits(signal, column) if may_freeze else signal)
+    findings = {
+        "Blanked wild values in": wild_ones,
+        "Blanked flat lines, taken for a dead sensor, in": dead_ones,
+        "Empty or text cells, taken as missing, in": gappy,
+        "Constant in healthy rows, so that any change looks like a fault (ignore labels and set-points):": constant,
+    }
+    return learned, [
+        f"{words} {', '.join(names[:20])}{' and more' * (len(names) > 20)}."
+        for words, names in findings.items()
+        if names
+    ]
 
 
 def wild_cells(column: Floats) -> Flags:
@@ -91,21 +103,3 @@ def wild_cells(column: Floats) -> Flags:
     wild = (column < low - _WILD_WIDTHS * (high - low)) | (column > high + _WILD_WIDTHS * (high - low))
     # A signal that nearly always rests, such as a standby pump, has no width to judge by.
     return np.asarray((wild & (high > low)) | (np.isin(column, suspects) & (wild | ((column < 0) & (low >= 0)))))
-
-
-def _with_frozen_limits(signal: Signal, column: Floats) -> Signal:
-    values = column[np.isfinite(column)]
-    if np.count_nonzero(np.diff(values)) <= len(values) / 2:
-        return signal
-    allowed = _FROZEN_MARGIN + _FROZEN_FACTOR * _longest_run(values)
-    sample, hiding = values[:_ROUNDING_ROWS], None
-    spread = float(np.std(sample))
-    for step in coarser_steps(sample, 1.5 * spread, 1e-6 * spread) if spread else ():
-        if 1.5 * _longest_run(np.rint(sample / step)) <= allowed:
-            break
-        hiding = step
-    return signal.model_copy(update={"frozen_after": allowed, "hiding_step": hiding})
-
-
-def _longest_run(values: Floats) -> int:
-    return int(np.diff(np.flatnonzero(np.diff(values)), prepend=-1, append=len(values) - 1).max())

@@ -37,6 +37,7 @@ class History:
     values: Floats  # (steps, signals), NaN where missing
     labels: Ints  # (steps,), all HEALTHY without a label column, but UNLABELLED where a step has no values
     stretches: tuple[Stretch, ...]
+    source_rows: Ints  # (steps,) each step's row in its log, or -1 in a gap
 
     def __len__(self) -> int:
         return sum(map(len, self.stretches))
@@ -87,19 +88,21 @@ class History:
 
 
 def no_history(signals: int) -> History:
-    return History(np.empty((0, signals)), np.empty(0, np.int64), ())
+    return History(np.empty((0, signals)), np.empty(0, np.int64), (), np.empty(0, np.int64))
 
 
 def assemble(schema: Schema, tables: Sequence[Table], labels: Labels | None) -> tuple[History, list[str]]:
     """Put the tables through the steps that later logs will take. Also gives notes on the rows left out."""
     values = np.empty((sum(table.frame.height for table in tables), len(schema.signals)))
     classes: list[Ints] = [np.empty(0, np.int64)]
+    sources = classes.copy()
     starts: list[tuple[int, int]] = []
     left_out = dict.fromkeys([REPEATED, STOPPED, UNDATED], 0)
     total = 0
     for run, table in enumerate(tables):
         stepper = Stepper(schema, block_rows(schema))
         codes = labels.codes(schema.named(table)) if labels else np.full(table.frame.height, HEALTHY)
+        numbers = np.arange(table.frame.height)
         for which, count in stepper.load(table):
             first = 0
             while first < count:
@@ -108,9 +111,9 @@ def assemble(schema: Schema, tables: Sequence[Table], labels: Labels | None) -> 
                     values.resize((total + filled + total // 8, values.shape[1]), refcheck=False)
                 values[total : total + filled] = stepper.steps[:filled]
                 step = stepper.rows["step"][first:taken]
-                classes.append(np.full(filled, UNLABELLED))
-                classes[-1][step[step >= 0]] = codes[which][first:taken][step >= 0]
-                classes[-1][np.isnan(stepper.steps[:filled]).all(axis=1)] = UNLABELLED
+                sources.append(np.full(filled, -1))
+                sources[-1][step[step >= 0]] = numbers[which][first:taken][step >= 0]
+                classes.append(np.where(np.isnan(stepper.steps[:filled]).all(axis=1), UNLABELLED, codes[sources[-1]]))
                 starts += [(total, run)] if restart else []
                 first, total = taken, total + filled
             for reason in left_out:
@@ -118,4 +121,4 @@ def assemble(schema: Schema, tables: Sequence[Table], labels: Labels | None) -> 
     stretches = [Stretch(start, stop, run, start) for (start, run), (stop, _) in pairwise([*starts, (total, 0)])]
     reasons = {REPEATED: "repeated", STOPPED: "logged while the plant was off", UNDATED: "without a time"}
     notes = [f"Left out {count:,} rows {reasons[reason]}." for reason, count in left_out.items() if count]
-    return History(values[:total], np.concatenate(classes), tuple(stretches)), notes
+    return History(values[:total], np.concatenate(classes), tuple(stretches), np.concatenate(sources)), notes

@@ -76,7 +76,7 @@ class Table:
         """The columns with these names, whatever their letter case or padding."""
         found = match_names(names, self.frame.columns)
         if absent := [name for name, column in found.items() if column is None]:
-            spare = [column for column in self.frame.columns if column not in found.values()]
+            spare = [column for column in self.frame.columns if column not in (*found.values(), self.time)]
             hint = f" {suggestion(absent[0], spare)}" if spare else ""
             raise InputError(f"{self.source} has no column {listed(absent)}.{hint}")
         return [self.frame[column] for column in found.values() if column is not None]

@@ -10,6 +10,7 @@ from faultbound.methods.dynamic.shift import SHIFT_RATE
 
 _BLOCKS = 10
 _MOST_ROWS = 5000
+_FEWEST_LEVELS = 3
 # Shares of variance between blocks of time. A signal drifts above the first, in its smoothed residual on the
 # steady signals, and roams above the second, in that residual unsmoothed.
 _DRIFTS, _ROAMS = 0.5, 0.4
@@ -30,6 +31,7 @@ _WANDER_SHARE, _WANDER_ROWS = 0.06, 1000
 class Drift(NamedTuple):
     drifts: Flags
     roams: Flags
+    stepwise: Flags  # a signal that rests between steps, such as a set-point. Steps like its past ones are no jumps
 
 
 def smoothed(values: Singles, rate: float, start: Singles | float = 0.0) -> Singles:
@@ -61,31 +63,33 @@ def _slowness(values: Singles) -> Floats:
     return np.asarray(_BLOCKS * parts.mean(axis=1).var(axis=0) / (parts.var(axis=1).mean(axis=0) + 1e-12))
 
 
-def find_drift(z: Singles) -> Drift:
+def find_drift(z: Singles, stepwise: Flags) -> Drift:
     """One signal at a time, since a drifting signal leaves some drift in the residuals of all the others."""
     centred = z - z.mean(axis=0)
     covariance = second_moment([centred]) + 1e-3 * np.eye(z.shape[1])
     plain, smooth = thinned(centred), thinned(smoothed(centred, SHIFT_RATE))
+    # A switch between a few levels has shown its whole range, however slowly.
+    graded = np.count_nonzero(np.diff(np.sort(thinned(z), axis=0), axis=0), axis=0) >= _FEWEST_LEVELS
     drifts, roams = np.zeros((2, z.shape[1]), dtype=np.bool_)
     while not drifts.all():
         steady = np.flatnonzero(~drifts)
         precision = np.linalg.inv(covariance[np.ix_(steady, steady)])
-        shares = block_share(smooth[:, steady] @ precision)
+        shares = block_share(smooth[:, steady] @ precision) * graded[steady]
         if shares[worst := np.argmax(shares)] <= _DRIFTS:
             break
         drifts[steady[worst]] = True
         roams[steady[worst]] = block_share(plain[:, steady] @ precision[:, [worst]])[0] > _ROAMS
     if drifts.mean() >= _MANY_DRIFT and len(z) >= _ROWS_FOR_TWO_SCALES:
         # With few signals left to explain them, the process's own swings can hide the drift of the rest.
-        hidden = (_slowness(smooth) > _HIDDEN_SLOWNESS) & (block_share(smooth) > _HIDDEN_SHARE)
+        hidden = graded & (_slowness(smooth) > _HIDDEN_SLOWNESS) & (block_share(smooth) > _HIDDEN_SHARE)
         drifts, roams = drifts | hidden, roams | hidden
-    slow = block_share(plain) > _ROAMS_ALONE
+    slow = graded & (block_share(plain) > _ROAMS_ALONE)
     if np.sum(slow & ~drifts) >= _FEWEST_FOR_A_RELATION:
         slow &= drifts
-    return Drift(drifts | slow, roams | slow)
+    return Drift(drifts | slow, roams | slow, stepwise)
 
 
-def wandering(residuals: list[Singles]) -> Floats:
+def wandering(residuals: list[Singles], stepwise: Flags) -> Floats:
     """The jump channel's abrupt step, R, q and s, from how far these residuals went from their baselines."""
     levels = [smoothed(piece, SHIFT_RATE, piece[: round(1 / SHIFT_RATE)].mean(axis=0)) for piece in residuals]
     baselines = [smoothed(level, BASELINE_RATE, level[0]) for level in levels]
@@ -97,7 +101,8 @@ def wandering(residuals: list[Singles]) -> Floats:
     steps, far = gaps(residuals, levels, 1), max(max(map(len, residuals)) // 4, 3)
     spread = np.sqrt(np.mean(steps**2, axis=0))
     abrupt = np.maximum(
-        _ABRUPT * (1 + SHORT_HISTORY / len(steps)) * spread, 1.2 * np.quantile(abs(steps), 0.999, axis=0)
+        _ABRUPT * (1 + SHORT_HISTORY / len(steps)) * spread,
+        1.2 * np.where(stepwise, abs(steps).max(axis=0), np.quantile(abs(steps), 0.999, axis=0)),
     )
     usual, near, whole = (np.mean(gaps(levels, baselines, rows) ** 2, axis=0) + 1e-8 for rows in (1, far // 3, far))
     near, whole = np.maximum(near - usual, 0) / (far // 3), np.maximum(whole - usual, 0) / far

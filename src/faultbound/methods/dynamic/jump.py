@@ -15,10 +15,15 @@ from faultbound.methods.dynamic.shift import SHIFT_RATE
 from faultbound.methods.dynamic.vectors import WORK, product
 
 BASELINE_RATE = 0.03
+# The value while no baseline is held. It is low, so that the score stays graded by the other channels.
+IDLE = -10.0
 # A held baseline is let go when the jump is under this many deviations, or this share of it is left.
 _RELEASE, _RECOVERED = 3.5, 0.1
-# A step is abrupt when this share of it came in one row. So is a step back.
+# A step is abrupt when this share of it came in one row.
 _IN_ONE_ROW = 0.7
+# A step undoes a jump when it is within this share of its size. So does one from far outside the history's usual
+# range, in deviations, into it: the log began in a fault.
+_STEP_BACK, _USUAL_RANGE = 0.4, 2.0
 _SETTLING_ROWS = 1 / SHIFT_RATE
 
 
@@ -26,7 +31,7 @@ _SETTLING_ROWS = 1 / SHIFT_RATE
 def jump(model: Dynamics, memory: Memory, g: int, work: Singles) -> float:
     size, traits, rows, age = model.layout.sizes[g], model.traits[g], memory.rows[g], memory.totals[g, AGE]
     product(model.regressions[g, 2], work[WORK.level], size, work[WORK.explained])
-    farthest = 0.0
+    farthest = IDLE
     for j in range(size):
         work[WORK.jumps, j] = 0.0
         residual, baseline, held = work[WORK.z, j] - work[WORK.explained, j], rows[ROW.baseline, j], rows[ROW.held, j]
@@ -38,14 +43,17 @@ def jump(model: Dynamics, memory: Memory, g: int, work: Singles) -> float:
         rounding = memory.rounding[g, STEP, j] * model.layout.scales[g, INVERSE_SCALE, j]
         abrupt = traits[TRAIT.abrupt, j] + rounding
         gap = offset - (1 - SHIFT_RATE) * step  # from the baseline to the smoothed residual
-        stepped_back = held > 0 and step / rows[ROW.jump, j] < -_IN_ONE_ROW
-        if np.isnan(baseline) or stepped_back:
+        is_abrupt = abs(step) >= abrupt and abs(leap) >= _IN_ONE_ROW * abs(step)
+        stepped_back = held > 0 and abs(step / rows[ROW.jump, j] + 1) < _STEP_BACK
+        came_home = is_abrupt and abs(residual) < _USUAL_RANGE and abs(baseline) > 2 * _USUAL_RANGE
+        if np.isnan(baseline) or stepped_back or came_home:
             rows[ROW.held, j], rows[ROW.baseline, j], rows[ROW.residual, j] = 0.0, residual, residual
         elif age < _SETTLING_ROWS:
             rows[ROW.baseline, j] = rows[ROW.residual, j] = baseline + offset / (1 + age)
-        elif held == 0 and (abs(step) < abrupt or abs(leap) < _IN_ONE_ROW * abs(step)):
+        elif held == 0 and not is_abrupt:
             rows[ROW.residual, j], rows[ROW.baseline, j] = baseline + gap, baseline + BASELINE_RATE * gap
         else:
+            held = 0.0 if is_abrupt else held  # a further step is measured afresh, from the same baseline
             if held <= _SETTLING_ROWS:
                 rows[ROW.jump, j] = (held * rows[ROW.jump, j] + offset) / (held + 1)
                 gap = rows[ROW.jump, j]

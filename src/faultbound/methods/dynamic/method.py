@@ -1,7 +1,6 @@
 """The default method for healthy history."""
 
 import copy
-import warnings
 from dataclasses import replace
 from typing import Self
 
@@ -10,11 +9,12 @@ import numpy as np
 from faultbound.base.arrays import Flags, Floats, Singles, aligned
 from faultbound.base.errors import listed
 from faultbound.logs.history import History
-from faultbound.methods.dynamic.drift import SHORT_HISTORY, Drift, find_drift, thinned
+from faultbound.methods.dynamic.drift import SHORT_HISTORY, Drift, find_drift
 from faultbound.methods.dynamic.layout import find_layout, standardised
 from faultbound.methods.dynamic.parameters import (
     CHANNELS,
     JUMP,
+    MODE_WEIGHT,
     SCALE,
     SHIFT,
     SPECTRUM,
@@ -24,21 +24,19 @@ from faultbound.methods.dynamic.parameters import (
     Layout,
     Memory,
 )
+from faultbound.methods.dynamic.preparing import MOST_ROWS, share_of_changes, spread_pieces, tamed
 from faultbound.methods.dynamic.rounding import grids_of, unused_steps
 from faultbound.methods.dynamic.scoring import Workspace, first_memory, score_steps, workspace_for
 from faultbound.methods.dynamic.spectrum import band_count, references_for
 from faultbound.methods.dynamic.training import fit_group
-from faultbound.methods.imputing import covariance_with_gaps, fill_history
 from faultbound.methods.method import Method
 from faultbound.methods.scorer import Scorer
 
-# More rows than this teach little. A longer history is learned from pieces spread over it, and back-tested whole.
-_MOST_ROWS = 60_000
-_PIECES = 20
-# Training values are cut to this many widths beyond their central 96%, so that spikes cannot blind the model.
-_SPIKE_WIDTHS = 1.5
 # A signal is still when it moves less than this share of its scale.
 _STILL = 1e-2
+# Only a signal that changes on over this share of rows has a spectrum: a status or a held value may rest as long as
+# it likes. One that changes on under the second share moves in steps.
+_LIVELY, _STEPWISE = 0.5, 0.03
 # The bands' power is recorded once they have had this many rows to forget their start.
 _SETTLING_ROWS = 100
 # No channel's held-out score passes this more often than `far`, so one with wild tails cannot deafen the rest.
@@ -66,6 +64,7 @@ class Dynamic(Method[Dynamics]):
     layout: Layout
     learnable: Flags
     rows: list[Singles]  # each group's standardised learnable rows, with gaps filled
+    lively: list[Flags]
     drift: list[Drift]
     steps: list[list[list[float]]]  # for each group and signal, the decimal steps coarser than the history's
     bands: int
@@ -73,11 +72,14 @@ class Dynamic(Method[Dynamics]):
     def tuned(self, history: History) -> Self:
         """Modes and scales come from the whole history, or a mode within one block would look like a fault."""
         tuned = copy.copy(self)
-        tuned.layout = layout = find_layout(history.healthy_rows(_MOST_ROWS))
-        tuned.learnable = _spread_pieces(history)
+        tuned.layout = layout = find_layout(history.healthy_rows(MOST_ROWS))
+        tuned.learnable = spread_pieces(history)
         values = history.values if tuned.learnable.all() else history.values[tuned.learnable]
-        tuned.rows = [_tamed(standardised(layout, g, values)) for g in range(len(layout.sizes))]
-        tuned.drift = [find_drift(z) for z in tuned.rows]
+        tuned.rows = [tamed(standardised(layout, g, values)) for g in range(len(layout.sizes))]
+        shares = share_of_changes(values)
+        changes = [shares[group[:size]] for group, size in zip(layout.members, layout.sizes, strict=True)]
+        tuned.lively = [share > _LIVELY for share in changes]
+        tuned.drift = [find_drift(z, share < _STEPWISE) for z, share in zip(tuned.rows, changes, strict=True)]
         sample = history.healthy_rows(500)
         tuned.steps = [
             [unused_steps(sample[:, layout.members[g, j]], layout.scales[g, SCALE, j]) for j in range(size)]
@@ -101,6 +103,7 @@ class Dynamic(Method[Dynamics]):
             pieces = [z[place[stretch.start] : place[stretch.start] + len(stretch)] for stretch in part.stretches]
             moving[g, :size] = np.ptp(np.concatenate(pieces), axis=0) > _STILL
             fit = fit_group(pieces, self.drift[g], ~moving[g, :size])
+            moving[g, :size] &= self.lively[g]
             traits[g, :, :size], regressions[g, :, :size, :size], covariances[g, :, :size, :size] = fit
             precisions[g, :, :size, :size] = inverses = np.linalg.inv(fit.covariances)
             sharpness = np.maximum(np.diag(inverses[0]) * fit.traits[TRAIT.fast_scale] ** 2, np.diag(inverses[1]))
@@ -126,6 +129,7 @@ class Dynamic(Method[Dynamics]):
         judged = details[~np.isnan(details).any(axis=1)]
         if not len(judged):
             return parameters
+        judged[:, JUMP] = np.maximum(judged[:, JUMP], 0.0)
         zero, upper, tail = np.quantile(judged, [0.5, 0.9, 1 - min(self.setting.far, 0.01)], axis=0)
         spread, least = upper - zero, _LEAST_SPREADS.copy()
         spread[[SPECTRUM, JUMP]] *= _SLOW_MARGIN
@@ -141,6 +145,8 @@ class Dynamic(Method[Dynamics]):
         for g, size in enumerate(layout.sizes):
             for j, member in enumerate(layout.members[g, :size]):
                 traits, signal = parameters.traits[g, :, j], signals[member]
+                if signal.kind == "status" or layout.scales[g, MODE_WEIGHT, j] == 0:  # it has no units, or is constant
+                    continue
                 least = reach[SHIFT] * np.sqrt(size / parameters.precisions[g, 1, j, j])
                 if traits[TRAIT.drifts]:
                     drifting[member] = signal.name
@@ -152,28 +158,12 @@ class Dynamic(Method[Dynamics]):
         if drifting:
             names = listed((drifting[k] for k in sorted(drifting)), len(drifting))
             lines.append(f"These signals drift in the history, so changes as slow as that raise no alarm: {names}.")
-        return [*lines, f"Smallest lasting shift that would show: {', '.join(shifts[k] for k in sorted(shifts))}."]
+        if shifts:
+            lines.append(f"Smallest lasting shift that would show: {', '.join(shifts[k] for k in sorted(shifts))}.")
+        return lines
 
     def start(self, parameters: Dynamics) -> Memory:
         return first_memory(parameters)
 
     def workspace(self, parameters: Dynamics) -> Workspace:
         return workspace_for(parameters)
-
-
-def _spread_pieces(history: History) -> Flags:
-    inside = history.mask()
-    if len(history) <= _MOST_ROWS:
-        return inside
-    return inside & (np.cumsum(inside) % (len(history) // _PIECES) < _MOST_ROWS // _PIECES)
-
-
-def _tamed(z: Singles) -> Singles:
-    """With spikes cut and gaps filled. A signal that nearly always rests, such as a standby pump, is not cut."""
-    with warnings.catch_warnings(action="ignore"):  # a signal may have no values in the sample
-        low, high = np.nan_to_num(np.nanquantile(thinned(z), [0.02, 0.98], axis=0))
-    reach = np.where(high > low, _SPIKE_WIDTHS * (high - low), np.inf)
-    np.clip(z, (low - reach).astype(np.float32), (high + reach).astype(np.float32), out=z)
-    if np.isnan(z).any():
-        fill_history(z, np.linalg.inv(covariance_with_gaps(z) + 1e-3 * np.eye(z.shape[1])).astype(np.float64))
-    return z

@@ -6,7 +6,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats, Singles, aligned
 from faultbound.base.compiling import leaf
-from faultbound.methods.dynamic.jump import jump
+from faultbound.methods.dynamic.jump import IDLE, jump
 from faultbound.methods.dynamic.layout import gather, standardise
 from faultbound.methods.dynamic.parameters import (
     AGE,
@@ -118,7 +118,7 @@ def _score_group(
     shifted = gauged(
         SHIFT, shift(model, memory, g, missing, raw_at(limit, SHIFT), raw_at(top, SHIFT), space.imputer, work)
     )
-    jumped = gauged(JUMP, jump(model, memory, g, work)) if drifting else gauged(JUMP, 0.0)
+    jumped = gauged(JUMP, jump(model, memory, g, work)) if drifting else gauged(JUMP, IDLE)
     # Slow bands would ring long after a fault that the quick channels see anyway, and rounding is no new noise.
     alarm = max(surprised, shifted, jumped) > limit
     if alarm or rounded:
@@ -164,7 +164,8 @@ def _expect(model: Dynamics, memory: Memory, g: int, mode: int, channel: int, wo
         healthy[j] = followed if by_baseline[j] else level
     centre, scale = model.layout.modes[g, mode], model.layout.scales[g, SCALE]
     for j in range(WIDTH):
-        values[j] = centre[j] + scale[j] * (healthy[j] + traits[TRAIT.mean, j])
+        offset = healthy[j] + traits[TRAIT.mean, j]
+        values[j] = centre[j] + (scale[j] * offset if abs(offset) > 1e-6 else 0.0)  # a constant stays exact
 
 
 @leaf

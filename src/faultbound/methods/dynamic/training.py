@@ -37,14 +37,14 @@ def fit_group(pieces: list[Singles], drift: Drift, still: Flags) -> GroupFit:
     size = len(still)
     fit = GroupFit(np.zeros((len(TRAIT), size)), np.zeros((3, size, size)), np.zeros((2, size, size)))
     mean = sum(piece.sum(axis=0, dtype=np.float64) for piece in pieces) / sum(map(len, pieces))
-    fit.traits[[TRAIT.mean, TRAIT.drifts, TRAIT.roams]] = mean, *drift
+    fit.traits[[TRAIT.mean, TRAIT.drifts, TRAIT.roams]] = mean, drift.drifts, drift.roams
     fit.covariances[:] = np.diag(np.where(still, 1.0, _FLOOR))
     pieces = [piece - fit.traits[TRAIT.mean].astype(np.float32) for piece in pieces]
     smooth = [smoothed(piece, SHIFT_RATE) for piece in pieces]
     _fit_surprise(fit, pieces, drift.drifts)
     _fit_shift(fit, pieces, smooth, ~drift.roams, still)
     if drift.drifts.any():
-        _fit_jump(fit, pieces, smooth, drift.drifts)
+        _fit_jump(fit, pieces, smooth, drift)
     # Constant signals are not quite zero, which keeps their smoothed values out of the slow, subnormal numbers.
     fit.traits[TRAIT.mean] += 1e-9
     return fit
@@ -93,11 +93,12 @@ def _fit_shift(fit: GroupFit, pieces: list[Singles], smooth: list[Singles], watc
     fit.traits[TRAIT.catch_up, watched] = reach * 10 / CATCH_UP_ROWS  # as if a whole history had passed
 
 
-def _fit_jump(fit: GroupFit, pieces: list[Singles], smooth: list[Singles], drifts: Flags) -> None:
+def _fit_jump(fit: GroupFit, pieces: list[Singles], smooth: list[Singles], drift: Drift) -> None:
     """The coupling is learned on quick changes, so that two drifts cannot pass for a relation."""
+    drifts = drift.drifts
     quick = second_moment([piece - level for piece, level in zip(pieces, smooth, strict=True)])
     steady, across = quick[np.ix_(~drifts, ~drifts)], np.ix_(~drifts, drifts)
     coupling = np.linalg.solve(steady + np.diag(0.01 * np.diag(steady) + _FLOOR), quick[across])
     fit.regressions[2][across] = coupling
     residuals = [piece[:, drifts] - piece[:, ~drifts] @ coupling.astype(np.float32) for piece in pieces]
-    fit.traits[TRAIT.abrupt : TRAIT.trend + 1, drifts] = wandering(residuals)
+    fit.traits[TRAIT.abrupt : TRAIT.trend + 1, drifts] = wandering(residuals, drift.stepwise[drifts])
