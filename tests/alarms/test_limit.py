@@ -51,4 +51,4 @@ def test_correlation_time_of_a_first_order_process():
 
 def test_an_interval_on_independent_rows_is_clopper_and_pearsons():
     rate = rate_of(np.arange(200) < 7, 0.95, 200)
-    assert (rate.low, rate.high) == pytest.approx(tuple(binomtest(7, 200).proportion_ci(0.95)))
+    assert (rate.low, rate.high) == pytest.approx(tuple(binomtest(7, 200).proportion_ci(0.95)), abs=1e-6)

@@ -9,7 +9,7 @@ VALUES = np.random.default_rng(0).normal(size=(400, 4)).cumsum(axis=0).round(1)
 
 def features(values, levels=True):
     banks = _scaled_banks(VALUES, ROWS, ROWS >= 0, levels, True)
-    return banks, features_at(banks, History(values, 0 * ROWS, (Stretch(0, 400, 0, 0),)), ROWS)
+    return banks, features_at(banks, History(values, 0 * ROWS, (Stretch(0, 400, 0, 0),), np.arange(len(values))), ROWS)
 
 
 def test_no_feature_looks_ahead_or_is_spoiled_by_bad_cells():

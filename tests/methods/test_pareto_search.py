@@ -54,7 +54,7 @@ def test_detrending_is_a_backward_mean_of_values_carried_forward():
     rng = np.random.default_rng(0)
     values = 1000 + rng.normal(size=(400, 2)).cumsum(axis=0)
     values[50:70, 0] = values[:30, 1] = np.nan
-    history = History(values, np.zeros(400, int), (Stretch(0, 400, 0, 0),))
+    history = History(values, np.zeros(400, int), (Stretch(0, 400, 0, 0),), np.arange(len(values)))
     filled = pd.DataFrame(values).ffill()
     wanted = (filled - filled.rolling(60, min_periods=1).mean()).to_numpy(copy=True)
     wanted[: WARM_UP - 1] = np.nan
@@ -64,6 +64,6 @@ def test_detrending_is_a_backward_mean_of_values_carried_forward():
 def test_faults_do_not_flatter_the_held_out_rows_after_them():
     labels = (np.arange(300) // 50 == 2).astype(int)
     values = 5.0 * labels[:, None]
-    history = History(values, labels, (Stretch(0, 300, 0, 0),))
+    history = History(values, labels, (Stretch(0, 300, 0, 0),), np.arange(len(values)))
     changes = detrended(history, ranges_of(values, values), 100, np.arange(300) >= 170)[:, 0]
     assert changes[[100, 160, 170]] == pytest.approx([4.95, -2.5, 0])

@@ -24,4 +24,4 @@ def rate_of(flags: Flags, confidence: float, independent_rows: float | None = No
     """The share of true flags, with a two-sided interval that allows for their clustering."""
     share, rows = float(flags.mean()), independent_rows or len(flags) / correlation_time(flags)
     side = (1 + confidence) / 2
-    return Rate(value=share, low=1 - upper_bound(1 - share, rows, side), high=upper_bound(share, rows, side))
+    return Rate(value=share, low=round(1 - upper_bound(1 - share, rows, side), 6), high=upper_bound(share, rows, side))

@@ -68,5 +68,7 @@ def _keep_if_a_log(output: Path | None, signals: list[str]) -> None:
     if output is not None and output.is_file():
         with suppress(OSError), output.open(encoding="utf-8", errors="ignore") as file:
             header = file.readline(1_000_000).casefold()
-            if all(name.casefold() in header for name in signals) and not re.match(r"(time|row),score,|start,end,", header):
+            if all(name.casefold() in header for name in signals) and not re.match(
+                r"(time|row),score,|start,end,", header
+            ):
                 raise InputError(f"{output} is a log of the model's signals, and would be lost. Choose another name.")

@@ -44,7 +44,7 @@ def fit(
     """
     if (fleet := fleet_in(logs or [], by, workers, scheduler, report)) is None:
         check_suffix(output, "a model, such as pump.fb", BINARY_LOGS + TEXT_LOGS)
-    check_outputs([output], [*(logs or []), plant])
+        check_outputs([output], [*(logs or []), plant])
         check_report(report, [output, *(logs or []), plant])
     from faultbound.detector import fitting
     from faultbound.logs.table import Reading
