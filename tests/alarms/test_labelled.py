@@ -92,7 +92,7 @@ def test_a_column_that_gives_the_label_away_is_pointed_out(written):
 def history_of(*runs):
     edges = np.cumsum([0, *map(len, runs)]).tolist()
     stretches = tuple(Stretch(edges[k], edges[k + 1], k, edges[k]) for k in range(len(runs)))
-    return History(np.zeros((edges[-1], 1)), np.concatenate(runs), stretches)
+    return History(np.zeros((edges[-1], 1)), np.concatenate(runs), stretches, np.arange(edges[-1]))
 
 
 def test_folds_are_whole_runs_or_else_blocks_in_which_every_class_is_tested():
