@@ -96,7 +96,7 @@ def add_alarm(state: EventState, score: float, frozen: int, steps: Floats, score
         if share > 0:
             tally = tallies[c]
             tally.blame += share
-            expected = scores.expected[step, c]
+            expected = scores.expected[step, c] if mark.score == score else np.nan  # only sure in the method's alarms
             actual = steps[step, c] if c < signals else scores.extras[step, c - causes]
             telling = 0.0 if np.isnan(actual - expected) else share * abs(score * (actual - expected))
             if telling > tally.peak:

@@ -26,7 +26,7 @@ class Scores(NamedTuple):
 
     marks: Records  # (steps,) of MARK. A higher score is worse.
     weights: Floats  # (steps, causes) each cause's part of the blame; needed only above the limit
-    expected: Floats  # (steps, causes) the healthy value in the log's units, or NaN
+    expected: Floats  # (steps, causes) the healthy value in the log's units, or NaN; at least above the limit
     extras: Floats  # (steps, details + suspects) the `details`, then the estimated value of each suspect
 
 

@@ -7,8 +7,9 @@ proportion to the signals and every inner loop has a fixed length. Values are st
 from typing import Annotated, NamedTuple
 
 from faultbound.base.arrays import Floats, Ints, Singles
+from faultbound.base.lanes import LANES
 
-WIDTH = 64
+WIDTH = LANES
 CHANNELS = ("surprise", "shift", "spectrum", "jump")
 SURPRISE, SHIFT, SPECTRUM, JUMP = range(len(CHANNELS))
 
@@ -45,8 +46,12 @@ class _Rows(NamedTuple):
     baseline: int = 10  # its slow baseline
     held: int = 11  # for how many rows that has been held
     jump: int = 12  # the size of the step at which it was held
-    error_spread: int = 13  # 1 / √Pⱼⱼ, for the surprises
-    level_variance: int = 14  # 1 / Pⱼⱼ, for the levels
+    last_own: int = 13  # the spectrum's last own error
+    mean_error: int = 14
+    summed_error: int = 15  # since the slow resonators last stepped
+    slow_ratios: int = 16  # and their largest ratios then
+    error_spread: int = 17  # 1 / √Pⱼⱼ, for the surprises
+    level_variance: int = 18  # 1 / Pⱼⱼ, for the levels
 
 
 TRAIT, ROW = _Traits(), _Rows()

@@ -125,9 +125,7 @@ def _score_group(
         for j in range(WIDTH):
             work[WORK.own_error, j] = np.nan
             work[WORK.error, j] = np.float32(np.nan) if alarm or step[j] else work[WORK.error, j]
-    ringing = gauged(
-        SPECTRUM, spectrum(space.tuned[g], model.references[g], memory.bands[g], size, raw_at(top, SPECTRUM), work)
-    )
+    ringing = gauged(SPECTRUM, spectrum(model, memory, g, space.tuned[g], raw_at(top, SPECTRUM), work))
     memory.totals[g, AGE] += 1
     if memory.totals[g, AGE] > space.recording[1]:
         _record(memory.bands[g], space.peaks[g])

@@ -9,17 +9,17 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints, Singles, aligned
 from faultbound.base.compiling import leaf
-from faultbound.methods.dynamic.parameters import TRAIT, WIDTH, Dynamics
+from faultbound.methods.dynamic.parameters import AGE, ROW, TRAIT, WIDTH, Dynamics, Memory
 from faultbound.methods.dynamic.vectors import WORK, clipped, largest
 
 LOUD, QUIET, FIRST_RESONATOR = range(3)
 REAL, IMAGINARY, POWER = range(3)
-# The noise bands have no resonator, and use its place for the last own error and the mean error.
-_LAST_OWN, _MEAN = REAL, IMAGINARY
 # Periods run from the shortest, in rows, by half octaves. A history must hold so many of the longest.
 _SHORTEST_PERIOD = 4.0
 _MOST_RESONATORS = 12
 _PERIODS_IN_HISTORY = 12
+# Resonators from this band on, with periods of 11 rows and more, step once for so many rows, on their summed errors.
+_FIRST_SLOW, _STRIDE = FIRST_RESONATOR + 3, 4
 # A small group has lanes to spare. They hold copies of its signals, for more resonators that are as much sharper.
 _MOST_COPIES = 3
 # A resonator rings for one period for each copy. Its power is averaged over so many more, within these rows.
@@ -40,6 +40,8 @@ _DRIFT_MARGIN, _DRIFT_PERIOD = 4.0, 12.0
 _LEAST_NOISE = 3e-4
 # The reference of a signal that never moved, and so has no spectrum to compare with.
 _DEAF = 1e-12
+# Keeps silent bands out of division by zero, and out of the slow, subnormal numbers.
+_TINY, _ZERO = np.float32(1e-6), np.float32(0.0)
 
 
 def band_count(rows: int) -> int:
@@ -65,7 +67,8 @@ def _resonators(bands: int, sizes: Ints) -> tuple[Floats, Floats, Floats]:
 def tuning(bands: int, sizes: Ints) -> Singles:
     """(groups, bands, 3, WIDTH) each resonator's ρ cos ω, ρ sin ω, and the rate at which its power is averaged."""
     periods, ringing, rates = _resonators(bands, sizes)
-    poles = np.exp(2j * np.pi / periods - 1 / ringing)
+    rows = np.where(np.arange(bands) < _FIRST_SLOW, 1, _STRIDE)[:, None]
+    poles, rates = np.exp(rows * (2j * np.pi / periods - 1 / ringing)), rows * rates
     return aligned(np.stack([poles.real, poles.imag, rates], axis=2).astype(np.float32))
 
 
@@ -94,50 +97,64 @@ def references_for(mean: Singles, highest: Singles, rows: int, model: Dynamics, 
 
 
 @leaf
-def spectrum(tuned: Singles, references: Singles, bands: Singles, size: int, ceiling: float, work: Singles) -> float:
-    """The log of the largest ratio of power to reference. An error that is NaN is not heard.
-
-    A resonator's power is kept in units of its reference.
-    """
-    errors, own, ratios, noise = work[WORK.error], work[WORK.own_error], work[WORK.ratios], bands[LOUD]
-    top, least, zero = np.float32(np.exp(min(ceiling, 30.0))), np.float32(1e-6), np.float32(0.0)
-    rate, quiet, loud_reference, quiet_reference = (
-        tuned[LOUD, 2, 0],
-        bands[QUIET, POWER],
-        references[LOUD],
-        references[QUIET],
-    )
+def spectrum(model: Dynamics, memory: Memory, g: int, tuned: Singles, ceiling: float, work: Singles) -> float:
+    """The log of the largest ratio of power to reference. An error that is NaN is not heard."""
+    size, bands, references, rows = model.layout.sizes[g], memory.bands[g], model.references[g], memory.rows[g]
+    errors, ratios, top = work[WORK.error], work[WORK.ratios], np.float32(np.exp(min(ceiling, 30.0)))
+    _hear_noise(bands, references, tuned[LOUD, 2, 0], top, work[WORK.own_error], rows[ROW.last_own], ratios)
+    mean, summed, slow = rows[ROW.mean_error], rows[ROW.summed_error], rows[ROW.slow_ratios]
     for j in range(WIDTH):
-        own[j], noise[_LAST_OWN, j] = (
-            clipped(np.float32(0.5**0.5) * (own[j] - noise[_LAST_OWN, j]), _LARGEST_ERROR),
-            own[j],
-        )
-    for j in range(WIDTH):
-        noise[POWER, j] += zero if np.isnan(own[j]) else rate * (own[j] * own[j] - noise[POWER, j])
-        quiet[j] = np.float32(1.0) / (noise[POWER, j] + least)
-    for j in range(WIDTH):
-        ratios[j] = _larger(noise[POWER, j] * loud_reference[j], quiet[j] * quiet_reference[j])
-        ratios[j] = zero if np.isnan(own[j]) else ratios[j]
-    for j in range(WIDTH):
-        noise[POWER, j] = _larger(clipped(noise[POWER, j], top / loud_reference[j]), quiet_reference[j] / top)
-    for j in range(WIDTH):
-        errors[j] = zero if np.isnan(errors[j]) else clipped(errors[j] - noise[_MEAN, j], _LARGEST_ERROR)
-        noise[_MEAN, j] += _MEAN_RATE * errors[j]
+        errors[j] = _ZERO if np.isnan(errors[j]) else clipped(errors[j] - mean[j], _LARGEST_ERROR)
+        mean[j] += _MEAN_RATE * errors[j]
     for j in range(size, size * _copies(size)):
         errors[j] = errors[j - size]
-    for b in range(FIRST_RESONATOR, len(tuned)):
-        cosine, sine, rates, band, reference = tuned[b, 0], tuned[b, 1], tuned[b, 2], bands[b], references[b]
+    for j in range(WIDTH):
+        summed[j] += errors[j]
+    if (int(memory.totals[g, AGE]) + 1) % _STRIDE == 0:
         for j in range(WIDTH):
-            # The tiny input keeps a silent resonator out of the slow, subnormal numbers.
-            real = cosine[j] * band[REAL, j] - sine[j] * band[IMAGINARY, j] + errors[j] + least
-            imaginary = sine[j] * band[REAL, j] + cosine[j] * band[IMAGINARY, j]
-            loudness = _smaller((real * real + imaginary * imaginary) * reference[j], _LOUDEST * top)
-            ratio = band[POWER, j] + rates[j] * (loudness - band[POWER, j])
-            band[REAL, j], band[IMAGINARY, j], band[POWER, j] = real, imaginary, _smaller(ratio, top)
-            ratios[j] = _larger(ratios[j], ratio)
+            slow[j] = 0.0
+        for b in range(_FIRST_SLOW, len(tuned)):
+            _ring(bands[b], tuned[b], references[b], top, summed, slow)
+        for j in range(WIDTH):
+            summed[j] = 0.0
+    for b in range(FIRST_RESONATOR, min(_FIRST_SLOW, len(tuned))):
+        _ring(bands[b], tuned[b], references[b], top, errors, ratios)
+    for j in range(WIDTH):
+        ratios[j] = _larger(ratios[j], slow[j])
     for j in range(size * _copies(size) - 1, size - 1, -1):
         ratios[j - size] = _larger(ratios[j - size], ratios[j])
-    return float(np.log(largest(ratios) + least))
+    return float(np.log(largest(ratios) + _TINY))
+
+
+@leaf
+def _hear_noise(
+    bands: Singles, references: Singles, rate: float, top: np.float32, own: Singles, last: Singles, ratios: Singles
+) -> None:
+    """Noise is measured on differences, so that an offset is not heard."""
+    loud, quiet = bands[LOUD, POWER], bands[QUIET, POWER]
+    for j in range(WIDTH):
+        step, last[j] = clipped(np.float32(0.5**0.5) * (own[j] - last[j]), _LARGEST_ERROR), own[j]
+        own[j] = step
+    for j in range(WIDTH):
+        loud[j] += _ZERO if np.isnan(own[j]) else rate * (own[j] * own[j] - loud[j])
+        quiet[j] = np.float32(1.0) / (loud[j] + _TINY)
+    for j in range(WIDTH):
+        ratio = _larger(loud[j] * references[LOUD, j], quiet[j] * references[QUIET, j])
+        ratios[j] = _ZERO if np.isnan(own[j]) else ratio
+    for j in range(WIDTH):
+        loud[j] = _larger(_smaller(loud[j], top / references[LOUD, j]), references[QUIET, j] / top)
+
+
+@leaf
+def _ring(band: Singles, tuned: Singles, reference: Singles, top: np.float32, errors: Singles, ratios: Singles) -> None:
+    """One step of a band's resonators. Their power is kept in units of the reference."""
+    for j in range(WIDTH):
+        real = tuned[0, j] * band[REAL, j] - tuned[1, j] * band[IMAGINARY, j] + errors[j] + _TINY
+        imaginary = tuned[1, j] * band[REAL, j] + tuned[0, j] * band[IMAGINARY, j]
+        loudness = _smaller((real * real + imaginary * imaginary) * reference[j], _LOUDEST * top)
+        ratio = band[POWER, j] + tuned[2, j] * (loudness - band[POWER, j])
+        band[REAL, j], band[IMAGINARY, j], band[POWER, j] = real, imaginary, _smaller(ratio, top)
+        ratios[j] = _larger(ratios[j], ratio)
 
 
 @leaf

@@ -10,7 +10,7 @@ import numpy as np
 from faultbound.base.arrays import Singles
 from faultbound.base.compiling import leaf
 from faultbound.methods.dynamic.parameters import ROW, SURPRISE_LEVEL, TRAIT, WIDTH, Dynamics, Memory
-from faultbound.methods.dynamic.vectors import WORK, add_product, dot, product
+from faultbound.methods.dynamic.vectors import WORK, dot, product
 from faultbound.methods.imputing import Imputer, impute
 
 _RATE = 0.2
@@ -26,8 +26,9 @@ def surprise(
     z, fast, predicted = work[WORK.z], work[WORK.fast], work[WORK.predicted]
     error, own, scale = work[WORK.error], work[WORK.own_error], traits[TRAIT.fast_scale]
     product(model.regressions[g, 0], rows[ROW.last], size, predicted)
-    add_product(model.regressions[g, 1], rows[ROW.before_last], size, predicted)
+    product(model.regressions[g, 1], rows[ROW.before_last], size, own)
     for j in range(WIDTH):
+        predicted[j] += own[j]
         fast[j] = (z[j] - traits[TRAIT.drifts, j] * rows[ROW.recent, j]) * scale[j]
         error[j] = fast[j] - predicted[j]
     if gaps:
