@@ -28,7 +28,8 @@ from sklearn import covariance, ensemble, linear_model, neighbors, svm
 import faultbound as fb
 from faultbound.methods.registry import METHODS
 
-HISTORY_ROWS = 4000
+# Wide histories are shorter, and so are labelled ones that grow, or their fits would take most of the run.
+HISTORY_ROWS, MOST_LABELLED = {3: 4000, 50: 4000, 1000: 2400}, 100_000
 # Each timing takes at least this long, on at most so many cells and rows.
 SECONDS, MOST_CELLS, MOST_ROWS = 0.05, 2_000_000, 100_000
 REFUSED = ["refused", *[""] * 10]
@@ -61,10 +62,10 @@ def warm(work):
     return results[0], taken - sum(compiling)
 
 
-def timed_fit(fit):
-    """A quick fit is run again, as the first may also import libraries."""
-    detector, taken = warm(fit)
-    return detector, min(taken, warm(fit)[1]) if taken < 0.5 else taken
+def timed(work):
+    """Quick work is run again, as the first run may also import libraries."""
+    result, taken = warm(work)
+    return result, min(taken, warm(work)[1]) if taken < 0.5 else taken
 
 
 def enough_of(work, log):
@@ -82,18 +83,18 @@ def half_missing(log, columns):
     )
 
 
-def peak_mebibytes(work):
+def traced(work):
+    """The result, and the peak of memory in MiB."""
     tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
+    result, peak = work(), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return peak / 2**20
+    return result, peak / 2**20
 
 
 def scoring_cells(detector, logs, peer_batch, peer_live):
     parts, batch = zip(*(enough_of(detector.detect, log) for log in logs), strict=True)
     live = seconds_per_update(detector, logs[0][: int(np.clip(SECONDS / 3 / batch[0], 4, 1000))].to_dicts())
-    memory = peak_mebibytes(partial(detector.detect, parts[0][:1000]))
+    memory = traced(partial(detector.detect, parts[0][:1000]))[1]
     ratios = peer_batch / batch[0], peer_batch / batch[1], peer_live / live
     return *(1e6 * each for each in batch), 1e6 * live, memory, *ratios
 
@@ -104,15 +105,15 @@ def with_faults(log):
 
 
 def from_logs(way, methods):
-    for signals in (3, 50, 1000):
-        log = sensor_log(HISTORY_ROWS + min(MOST_CELLS // signals, MOST_ROWS), signals, seed=7).drop("time")
-        history, later = log[:HISTORY_ROWS], log[HISTORY_ROWS:]
+    for signals, rows in HISTORY_ROWS.items():
+        log = sensor_log(rows + min(MOST_CELLS // signals, MOST_ROWS), signals, seed=7).drop("time")
+        history, later = log[:rows], log[rows:]
         logs = [later, later.with_columns(pl.col("tag0") + 5), half_missing(later, later.columns)]
         history, label = (with_faults(history), "fault") if way == "labelled" else (history, None)
         table, matrix = history.drop("fault", strict=False).to_numpy() - 100, later.to_numpy(order="c") - 100
         for method in methods:
             try:
-                detector, taken = timed_fit(partial(fb.fit, history, label=label, method=method))
+                detector, taken = timed(partial(fb.fit, history, label=label, method=method))
             except fb.InputError:
                 yield method, signals, *REFUSED
                 continue
@@ -167,7 +168,7 @@ def from_equations(methods):
             name, scores = ("OneClassSVM loop", svm_scores) if method == "ocsvm" else ("cKDTree loop", tree_scores)
             peer = enough_of(partial(thesis_loop, scores), healthy)[1]
             try:
-                detector, taken = timed_fit(partial(fb.fit, plant=plant, method=method))
+                detector, taken = timed(partial(fb.fit, plant=plant, method=method))
             except fb.InputError:
                 yield method, states, *REFUSED
                 continue
@@ -175,20 +176,21 @@ def from_equations(methods):
 
 
 def growth():
-    plant, table = chain(8), {"history": [], "labelled": [], "plant": []}
-    for rows in (1000, 10_000, 100_000, 1_000_000):
-        log = sensor_log(rows, 20)
-        jobs = {
-            "history": (log, partial(fb.fit, log)),
-            "labelled": (log, partial(fb.fit, with_faults(log), label="fault")),
-            "plant": (plant.simulate(rows), partial(fb.fit, plant=plant)),
-        }
-        for way, (data, fit) in jobs.items():
-            detector, taken = timed_fit(fit)
-            detect = partial(detector.detect, data)
-            costs = taken, peak_mebibytes(fit), timed_fit(detect)[1], peak_mebibytes(detect)
-            table[way].append((way, f"{rows:,}", *costs))
-    return [row for rows in table.values() for row in rows]
+    """Each fit is run once, so its time includes that of tracing its memory."""
+    plant = chain(8)
+    for way in METHODS:
+        for rows in (1000, 10_000, 100_000, 1_000_000):
+            log = plant.simulate(rows) if way == "plant" else sensor_log(rows, 10)
+            fitting = "", ""
+            if way != "labelled" or rows <= MOST_LABELLED:
+                history, label = (with_faults(log), "fault") if way == "labelled" else (log, None)
+                fit = partial(fb.fit, plant=plant) if way == "plant" else partial(fb.fit, history, label=label)
+                if rows == 1000:
+                    fit()
+                (detector, memory), taken = warm(partial(traced, fit))
+                fitting = taken, memory
+            detect = partial(detector.detect, log)
+            yield way, f"{rows:,}", *fitting, timed(detect)[1], traced(detect)[1]
 
 
 def command(words, folder, environment):

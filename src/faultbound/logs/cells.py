@@ -39,6 +39,8 @@ def holds_text(column: pl.Series) -> bool:
 
 def numbers_of(column: pl.Series, codes: Mapping[str, float]) -> Floats:
     """Each cell as a number. A word without a code is missing, and so NaN."""
+    if isinstance(column.dtype, pl.Float64):  # the usual kind, of which wide logs have thousands
+        return column.to_numpy()
     if holds_text(column):
         words = words_of(column)
         coded = words.replace_strict(_NUMBER_WORDS | dict(codes), default=None, return_dtype=pl.Float64)

@@ -84,10 +84,11 @@ def find_signals(tables: Sequence[Table], skip: Collection[str]) -> tuple[list[S
     skipped = {first.time, *(column.name for column in first.columns(skip))}
     names = [name for name in first.frame.columns if name not in skipped]
     signals, empty, free_text = [], [], []
-    for name, signal in zip(names, describe(tables, names), strict=True):
+    columns = (table.columns(names) for table in tables)
+    for name, signal, *parts in zip(names, describe(tables, names), *columns, strict=True):
         if signal is None:
             free_text.append(name)
-        elif any(np.isfinite(numbers_of(table.columns([name])[0], signal.codes)).any() for table in tables):
+        elif any(np.isfinite(numbers_of(part, signal.codes)).any() for part in parts):
             signals.append(signal)
         else:
             empty.append(name)

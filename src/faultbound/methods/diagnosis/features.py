@@ -14,7 +14,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import kernel, leaf
+from faultbound.base.compiling import leaf
+from faultbound.base.lanes import TILE
+from faultbound.base.matrices import Matrix, Tile, matrix_of, multiply, tile_for
 from faultbound.methods.imputing import Imputer, impute, imputer_for
 
 _LEVEL_RATE, _SPREAD_RATE = 0.3, 0.1
@@ -63,6 +65,8 @@ class BankMemory(NamedTuple):
 
 class BankSpace(NamedTuple):
     imputer: Imputer
+    precision: Matrix
+    tile: Tile  # z-scores, and their products with the precision
     scaled: Floats  # (2 signals,) the z-scores, then the residuals
 
 
@@ -75,16 +79,19 @@ def first_memory(banks: Banks) -> BankMemory:
 
 
 def space_for(banks: Banks) -> BankSpace:
-    return BankSpace(imputer_for(len(banks.mean)), np.zeros(2 * len(banks.mean)))
+    precision = matrix_of(banks.precision)
+    return BankSpace(imputer_for(len(banks.mean)), precision, tile_for(precision), np.zeros(2 * len(banks.mean)))
 
 
-@kernel
+@leaf
 def describe(banks: Banks, memory: BankMemory, space: BankSpace, steps: Floats, features: Singles) -> None:
     """Fill a row of `features` for each of the `steps`."""
     first_change = banks.levels * _LEVEL_FAMILIES * steps.shape[1]
     for i in range(len(steps)):
         if banks.levels:
-            _scale(banks, space, steps[i])
+            if i % TILE == 0:
+                _standardise(banks, space, steps[i : i + TILE])
+            _scale(banks, space, i % TILE)
             _levels(banks, memory.levels, space.scaled, steps[i], features[i])
         if banks.changes:
             _changes(banks, memory, steps[i], features[i, first_change:])
@@ -110,17 +117,20 @@ def _cut(value: float) -> float:
 
 
 @leaf
-def _scale(banks: Banks, space: BankSpace, row: Floats) -> None:
-    signals = len(row)
-    z = space.scaled[:signals]
-    for j in range(signals):
-        z[j] = _cut((row[j] - banks.mean[j]) / banks.deviation[j])
-    impute(space.imputer, banks.precision, z)
-    for j in range(signals):
-        pull = 0.0
-        for k in range(signals):
-            pull += banks.precision[j, k] * z[k]
-        space.scaled[signals + j] = _cut(pull * banks.residual_scale[j])
+def _standardise(banks: Banks, space: BankSpace, rows: Floats) -> None:
+    for t in range(len(rows)):
+        z = space.tile.rows[t]
+        for j in range(len(z)):
+            z[j] = _cut((rows[t, j] - banks.mean[j]) / banks.deviation[j])
+        impute(space.imputer, banks.precision, z)
+    multiply(space.precision, space.tile, len(rows))
+
+
+@leaf
+def _scale(banks: Banks, space: BankSpace, t: int) -> None:
+    scores, residuals = space.scaled[: len(banks.mean)], space.scaled[len(banks.mean) :]
+    for j in range(len(scores)):
+        scores[j], residuals[j] = space.tile.rows[t, j], _cut(space.tile.products[t, j] * banks.residual_scale[j])
 
 
 @leaf

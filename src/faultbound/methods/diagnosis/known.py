@@ -40,7 +40,8 @@ def learn_known(history: History, levels: bool, changes: bool, trees: int, seed:
     labels = history.labels[rows]
     banks = _scaled_banks(history.values, rows, labels == HEALTHY, levels, changes)
     features = features_at(banks, history, rows)
-    learner = ExtraTreesClassifier(trees, min_samples_leaf=_LEAF_ROWS, random_state=seed).fit(features, labels)
+    learner = ExtraTreesClassifier(trees, min_samples_leaf=_LEAF_ROWS, random_state=seed)
+    learner.fit(np.asfortranarray(features), labels)  # a split reads one feature of many rows
     signatures = signatures_of(features, labels, banks.families, len(banks.mean))
     return Known(banks, learner.feature_importances_, signatures, forest_of(trees_of_forest(learner)))
 
