@@ -123,10 +123,25 @@ def standardise(layout: Layout, g: int, values: Floats, z: Singles) -> int:
 
 @leaf
 def gather(layout: Layout, g: int, steps: Floats, i: int, values: Floats) -> None:
-    for j in range(layout.sizes[g]):
-        values[j] = steps[i, layout.members[g, j]]
+    if layout.sizes[g] == steps.shape[1]:  # one group has all the signals, in order
+        for j in range(steps.shape[1]):
+            values[j] = steps[i, j]
+    else:
+        for j in range(layout.sizes[g]):
+            values[j] = steps[i, layout.members[g, j]]
     for j in range(layout.sizes[g], WIDTH):
         values[j] = 0.0
+
+
+@leaf
+def scatter(layout: Layout, g: int, values: Floats, row: Floats) -> None:
+    """The inverse of `gather`."""
+    if layout.sizes[g] == len(row):
+        for j in range(len(row)):
+            row[j] = values[j]
+    else:
+        for j in range(layout.sizes[g]):
+            row[layout.members[g, j]] = values[j]
 
 
 @kernel

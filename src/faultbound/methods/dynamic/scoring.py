@@ -7,7 +7,7 @@ import numpy as np
 from faultbound.base.arrays import Floats, Singles, aligned
 from faultbound.base.compiling import leaf
 from faultbound.methods.dynamic.jump import IDLE, jump
-from faultbound.methods.dynamic.layout import gather, standardise
+from faultbound.methods.dynamic.layout import gather, scatter, standardise
 from faultbound.methods.dynamic.parameters import (
     AGE,
     CHANNELS,
@@ -142,8 +142,7 @@ def _score_group(
     elif score > mark.score:
         mark.score, mark.seen_by = score, channel
     _expect(model, memory, g, mode, channel, work, values)
-    for j in range(size):
-        scores.expected[i, layout.members[g, j]] = values[j]
+    scatter(layout, g, values, scores.expected[i, : steps.shape[1]])
     if score > limit:
         _blame(model, memory, g, channel, work)
         most = largest(work[WORK.blame]) + 1e-30

@@ -141,8 +141,9 @@ def _hear_noise(
     for j in range(WIDTH):
         ratio = _larger(loud[j] * references[LOUD, j], quiet[j] * references[QUIET, j])
         ratios[j] = _ZERO if np.isnan(own[j]) else ratio
-    for j in range(WIDTH):
-        loud[j] = _larger(_smaller(loud[j], top / references[LOUD, j]), references[QUIET, j] / top)
+    if largest(ratios) > top:
+        for j in range(WIDTH):
+            loud[j] = _larger(_smaller(loud[j], top / references[LOUD, j]), references[QUIET, j] / top)
 
 
 @leaf
