@@ -96,7 +96,7 @@ class Promise(Strict):
             ]
         if self.backtest:
             lines.append(
-                f"Back-test: {self.backtest} of {self.rows:,} held-out rows in alarm, in {self.events} event(s). "
+                f"Back-test: {self.backtest} of {self.rows:,} held-out rows in alarm, in {self.events} event{'s' * (self.events != 1)}. "
                 f"They count as about {self.independent_rows:,} independent rows."
             )
         return lines

@@ -7,18 +7,26 @@ not overlap. Each sum is added up in the same order however many vectors there a
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from faultbound.base.arrays import Floats, Halves
 from faultbound.base.compiling import leaf
 
 # Columns that are summed side by side, in single and in double precision. Both fill four of the widest registers.
 LANES, DOUBLE_LANES = 64, 32
 # Rows that share one pass over a large matrix, while each part of it is in the processor's cache.
 TILE = 32
+
+
+def halved(matrix: NDArray[Any]) -> tuple[Halves, Floats]:
+    """A matrix in half the bytes of single precision (bfloat16), which the sums take too, and what it then holds."""
+    halves = ((matrix.astype(np.float32).view(np.uint32) + 0x8000) >> 16).astype(np.uint16)
+    return halves, (halves.astype(np.uint32) << 16).view(np.float32).astype(np.float64)
 
 
 def spread_over(builder: Any, value: Any, count: int) -> Any:
@@ -36,13 +44,17 @@ def _summing(factors: Callable[[Any, Any, Any], tuple[Any, Any]]) -> Any:
             return [kind(context, builder, each) for each in cgutils.unpack_tuple(builder, arguments[place])]
 
         matrix, vectors = context.make_array(signature.args[0])(context, builder, arguments[0]), arrays(3)
-        count = LANES if signature.args[0].dtype == types.float32 else DOUBLE_LANES
-        row = ir.VectorType(context.get_data_type(signature.args[0].dtype), count)
+        entries = signature.args[4].dtype.dtype
+        count = LANES if entries == types.float32 else DOUBLE_LANES
+        row, stored = (ir.VectorType(context.get_data_type(kind), count) for kind in (entries, signature.args[0].dtype))
         width, (first, stop) = builder.extract_value(matrix.shape, 1), cgutils.unpack_tuple(builder, arguments[2])
         totals = [cgutils.alloca_once_value(builder, row(None)) for _ in vectors]
         with cgutils.for_range(builder, stop, start=first) as loop:
             start = builder.gep(matrix.data, [builder.add(builder.mul(loop.index, width), arguments[1])])
-            line = builder.load(builder.bitcast(start, row.as_pointer()), align=4)
+            line = builder.load(builder.bitcast(start, stored.as_pointer()), align=2)
+            if stored != row:
+                words = ir.VectorType(ir.IntType(32), count)
+                line = builder.bitcast(builder.shl(builder.zext(line, words), words([16] * count)), row)
             for vector, total in zip(vectors, totals, strict=True):
                 place = builder.mul(loop.index, builder.extract_value(vector.strides, 0))
                 entry = spread_over(builder, builder.load(cgutils.pointer_add(builder, vector.data, place)), count)
@@ -53,7 +65,8 @@ def _summing(factors: Callable[[Any, Any, Any], tuple[Any, Any]]) -> Any:
         return context.get_dummy_value()
 
     def typed(context: Any, matrix: Any, column: Any, lines: Any, vectors: Any, sums: Any) -> Any:
-        fits = matrix.layout == sums.dtype.layout == "C" and matrix.dtype == vectors.dtype.dtype == sums.dtype.dtype
+        entries = types.float32 if matrix.dtype == types.uint16 else matrix.dtype
+        fits = matrix.layout == sums.dtype.layout == "C" and entries == vectors.dtype.dtype == sums.dtype.dtype
         signature = types.void(matrix, types.int64, types.UniTuple(types.int64, 2), vectors, sums)
         return (signature, generate) if fits else None
 

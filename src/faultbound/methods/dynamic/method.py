@@ -8,6 +8,7 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Singles, aligned
 from faultbound.base.errors import listed
+from faultbound.base.lanes import halved
 from faultbound.logs.history import History
 from faultbound.methods.dynamic.drift import SHORT_HISTORY, Drift, find_drift
 from faultbound.methods.dynamic.layout import find_layout, standardised
@@ -94,7 +95,7 @@ class Dynamic(Method[Dynamics]):
         traits = np.zeros((groups, len(TRAIT), WIDTH), np.float32)
         traits[:, TRAIT.fast_scale] = 1.0
         regressions, covariances = (
-            np.zeros((groups, 3, WIDTH, WIDTH), np.float32),
+            np.zeros((groups, 3, WIDTH, WIDTH)),
             np.tile(np.eye(WIDTH), (groups, 2, 1, 1)),
         )
         precisions, grids = covariances.astype(np.float32), np.zeros((groups, 2, WIDTH))
@@ -111,7 +112,11 @@ class Dynamic(Method[Dynamics]):
         units = np.ones((groups, self.bands, WIDTH), np.float32)
         gauges = np.array([np.zeros(len(CHANNELS)), np.ones(len(CHANNELS))])
         model = Dynamics(
-            layout, *(aligned(part) for part in (traits, regressions, covariances, precisions, grids, units, gauges))
+            layout,
+            *(
+                aligned(part)
+                for part in (traits, halved(regressions)[0], covariances, precisions, grids, units, gauges)
+            ),
         )
         return model._replace(references=references_for(*self._powers(model, part), len(part), model, moving))
 

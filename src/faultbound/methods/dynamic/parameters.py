@@ -6,7 +6,7 @@ proportion to the signals and every inner loop has a fixed length. Values are st
 
 from typing import Annotated, NamedTuple
 
-from faultbound.base.arrays import Floats, Ints, Singles
+from faultbound.base.arrays import Floats, Halves, Ints, Singles
 from faultbound.base.lanes import LANES
 
 WIDTH = LANES
@@ -75,8 +75,9 @@ SCALE, INVERSE_SCALE, MODE_WEIGHT = range(3)
 class Dynamics(NamedTuple):
     layout: Layout
     traits: Annotated[Singles, f"groups {len(TRAIT)} {WIDTH}"]
-    # The prediction from each of two lags, and that of the drifting signals from the steady ones.
-    regressions: Annotated[Singles, f"groups 3 {WIDTH} {WIDTH}"]
+    # The prediction from each of two lags, and that of the drifting signals from the steady ones. Reading
+    # the matrices is most of the cost of a row, and these need few digits.
+    regressions: Annotated[Halves, f"groups 3 {WIDTH} {WIDTH}"]
     # Of the surprises, and of the smoothed levels.
     covariances: Annotated[Floats, f"groups 2 {WIDTH} {WIDTH}"]
     precisions: Annotated[Singles, f"groups 2 {WIDTH} {WIDTH}"]

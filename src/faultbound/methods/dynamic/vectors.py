@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Singles
+from faultbound.base.arrays import Halves, Singles
 from faultbound.base.compiling import leaf
 from faultbound.base.lanes import sum_products
 from faultbound.methods.dynamic.parameters import WIDTH
@@ -28,7 +28,7 @@ WORK = _Scratch()
 
 
 @leaf
-def product(matrix: Singles, vector: Singles, count: int, total: Singles) -> None:
+def product(matrix: Singles | Halves, vector: Singles, count: int, total: Singles) -> None:
     """total = vector · matrix, over the first `count` rows."""
     sum_products(matrix, 0, (0, count), (vector,), (total,))
 
