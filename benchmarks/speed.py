@@ -32,6 +32,8 @@ from faultbound.methods.registry import METHODS
 HISTORY_ROWS, MOST_LABELLED = {3: 4000, 50: 4000, 1000: 2400}, 100_000
 # Each timing takes at least this long, on at most so many cells and rows.
 SECONDS, MOST_CELLS, MOST_ROWS = 0.05, 2_000_000, 100_000
+# A fit that takes more seconds is not run again to trace its memory.
+LONGEST_TRACED = 6
 REFUSED = ["refused", *[""] * 10]
 
 
@@ -176,7 +178,7 @@ def from_equations(methods):
 
 
 def growth():
-    """Each fit is run once, so its time includes that of tracing its memory."""
+    """The longest labelled log is judged by the detector from the one before."""
     plant = chain(8)
     for way in METHODS:
         for rows in (1000, 10_000, 100_000, 1_000_000):
@@ -185,10 +187,8 @@ def growth():
             if way != "labelled" or rows <= MOST_LABELLED:
                 history, label = (with_faults(log), "fault") if way == "labelled" else (log, None)
                 fit = partial(fb.fit, plant=plant) if way == "plant" else partial(fb.fit, history, label=label)
-                if rows == 1000:
-                    fit()
-                (detector, memory), taken = warm(partial(traced, fit))
-                fitting = taken, memory
+                detector, taken = timed(fit)
+                fitting = taken, traced(fit)[1] if taken < LONGEST_TRACED else ""
             detect = partial(detector.detect, log)
             yield way, f"{rows:,}", *fitting, timed(detect)[1], traced(detect)[1]
 
