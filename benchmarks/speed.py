@@ -220,6 +220,8 @@ def commands(only, cold):
                 plant.save(Path(folder, "plant.toml"))
                 environment = {"FAULTBOUND_CACHE": folder} if cold else {}
                 steps = f"fit {source} --method {method} -o m.fb", "detect m.fb log.csv -o rows.csv"
+                for words in steps if method == "auto" and not cold else ():  # what only commands use compiles here
+                    command(words, folder, environment)
                 yield way, method, *(cell for words in steps for cell in command(words, folder, environment))
 
 
