@@ -28,8 +28,10 @@ from sklearn import covariance, ensemble, linear_model, neighbors, svm
 import faultbound as fb
 from faultbound.methods.registry import METHODS
 
-# Wide histories are shorter, and so are labelled ones that grow, or their fits would take most of the run.
-HISTORY_ROWS, MOST_LABELLED = {3: 4000, 50: 4000, 1000: 2400}, 100_000
+# The history's rows for each number of signals. Wide ones are shorter, or their fits would take most of the run.
+# That is too short for labelled psvc, which scores as it does from history.
+HISTORY_ROWS = {"history": {3: 4000, 50: 4000, 1000: 2400}, "labelled": {3: 4000, 50: 4000, 1000: 800}}
+MOST_LABELLED = 100_000
 # Each timing takes at least this long, on at most so many cells and rows.
 SECONDS, MOST_CELLS, MOST_ROWS = 0.05, 2_000_000, 100_000
 # A fit that takes more seconds is not run again to trace its memory.
@@ -107,7 +109,7 @@ def with_faults(log):
 
 
 def from_logs(way, methods):
-    for signals, rows in HISTORY_ROWS.items():
+    for signals, rows in HISTORY_ROWS[way].items():
         log = sensor_log(rows + min(MOST_CELLS // signals, MOST_ROWS), signals, seed=7).drop("time")
         history, later = log[:rows], log[rows:]
         logs = [later, later.with_columns(pl.col("tag0") + 5), half_missing(later, later.columns)]

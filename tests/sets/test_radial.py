@@ -1,7 +1,8 @@
 import numpy as np
 from sklearn.svm import SVC
 
-from faultbound.sets.radial import LANES, exp_minus, radial_of_svm, radial_value
+from faultbound.base.lanes import LANES
+from faultbound.sets.radial import exp_minus, radial_of_svm, radial_value
 
 
 def test_the_fast_exponential():

@@ -6,8 +6,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
 from faultbound.base.compiling import leaf
-from faultbound.base.lanes import LANES as LANES
-from faultbound.base.lanes import sum_squared_gaps
+from faultbound.base.lanes import LANES, sum_squared_gaps
 
 
 class Radial(NamedTuple):

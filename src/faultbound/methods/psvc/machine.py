@@ -12,8 +12,9 @@ import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
 from faultbound.base.compiling import kernel, leaf
+from faultbound.base.lanes import LANES
 from faultbound.methods.psvc.reducing import reduced
-from faultbound.sets.radial import LANES, Radial, radial_value
+from faultbound.sets.radial import Radial, radial_value
 
 # C times the number of points, so that a machine trained on part of the history is as smooth as the final one.
 _TOTAL_PENALTY = 8000.0

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.sets.radial import LANES, Radial, radial_of, radial_of_svm
+from faultbound.base.lanes import LANES
+from faultbound.sets.radial import Radial, radial_of, radial_of_svm
 
 # Blocks of centres are added until the error is this share of the outputs' deviation.
 _TOLERANCE = 0.2

@@ -6,13 +6,12 @@ import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Singles
 from faultbound.base.compiling import leaf
-from faultbound.base.lanes import TILE
+from faultbound.base.lanes import LANES, TILE
 from faultbound.base.matrices import Matrix, Tile, matrix_of, multiply, tile_for
 from faultbound.methods.imputing import Imputer, impute, imputer_for
 from faultbound.methods.method import JUDGED, NO_DATA, Scores
 from faultbound.methods.psvc.machine import Machine, output
 from faultbound.methods.psvc.subspaces import Components
-from faultbound.sets.radial import LANES
 
 VIEWS = ("model", "residual", "both")
 MODEL, RESIDUAL, BOTH = range(len(VIEWS))

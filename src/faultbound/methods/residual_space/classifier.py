@@ -12,9 +12,10 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Singles
 from faultbound.base.compiling import kernel, leaf
+from faultbound.base.lanes import LANES
 from faultbound.methods.residual_space.projection import Projection
 from faultbound.methods.residual_space.veto import Veto, objection
-from faultbound.sets.radial import LANES, Radial, radial_value
+from faultbound.sets.radial import Radial, radial_value
 
 
 class Classifier(NamedTuple):

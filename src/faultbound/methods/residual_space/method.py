@@ -7,6 +7,7 @@ import numpy as np
 from faultbound.base.arrays import Floats, Singles
 from faultbound.base.compiling import kernel
 from faultbound.base.errors import InputError, listed
+from faultbound.base.lanes import LANES
 from faultbound.logs.history import History
 from faultbound.methods.method import CANNOT_JUDGE, JUDGED, Scores
 from faultbound.methods.plant_method import PlantMethod
@@ -29,7 +30,6 @@ from faultbound.methods.residual_space.options import ResidualSpaceOptions
 from faultbound.methods.residual_space.projection import project, projected
 from faultbound.methods.residual_space.survey import reads_every_state
 from faultbound.methods.residual_space.training import Training
-from faultbound.sets.radial import LANES
 
 # Steps are located this many at a time, and then classified.
 _CHUNK = 64

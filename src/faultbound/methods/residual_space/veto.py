@@ -10,7 +10,8 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints, Singles
 from faultbound.base.compiling import kernel, leaf
-from faultbound.sets.radial import LANES, Radial, block_sum, radial_of, radial_of_svm
+from faultbound.base.lanes import LANES
+from faultbound.sets.radial import Radial, block_sum, radial_of, radial_of_svm
 
 
 class Veto(NamedTuple):

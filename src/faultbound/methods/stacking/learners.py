@@ -8,10 +8,11 @@ import numpy as np
 from faultbound.base.arrays import Floats, Ints, Singles
 from faultbound.base.compiling import kernel
 from faultbound.base.errors import InputError
+from faultbound.base.lanes import LANES
 from faultbound.methods.examples import thinned
 from faultbound.methods.stacking.options import StackingOptions
 from faultbound.methods.trees import Forest, forest_of, sum_trees, trees_of_adaboost, trees_of_forest, trees_of_xgboost
-from faultbound.sets.radial import LANES, Radial, block_sum, radial_of_svm
+from faultbound.sets.radial import Radial, block_sum, radial_of_svm
 
 LEARNERS = ("random forest", "AdaBoost", "XGBoost", "SVM")
 FOREST, ADABOOST, XGBOOST, SVM = range(len(LEARNERS))

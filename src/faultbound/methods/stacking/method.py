@@ -7,6 +7,7 @@ import numpy as np
 from faultbound.base.arrays import Flags, Floats, Ints, Singles
 from faultbound.base.compiling import kernel, leaf
 from faultbound.base.errors import InputError, listed
+from faultbound.base.lanes import LANES
 from faultbound.logs.folds import labelled_folds
 from faultbound.logs.history import History
 from faultbound.methods.examples import examples_of
@@ -24,7 +25,6 @@ from faultbound.methods.stacking.training import (
     train_stack,
 )  # fmt: skip
 from faultbound.methods.trees import CHUNK
-from faultbound.sets.radial import LANES
 
 _MOST_HEALTHY, _MOST_FAULTY = 10_000, 10_000
 # Classifiers call some far-off places healthy. So many widths beyond the history's range, that cannot be trusted.

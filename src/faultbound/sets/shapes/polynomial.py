@@ -7,7 +7,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Singles
 from faultbound.base.compiling import kernel
-from faultbound.sets.radial import LANES
+from faultbound.base.lanes import LANES
 
 HIGHEST_DEGREE = 20
 
