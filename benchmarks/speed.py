@@ -73,10 +73,12 @@ def timed(work):
 
 
 def enough_of(work, log):
-    """As many rows as fill the time, and the seconds for each."""
-    count = 4
-    while (taken := seconds(partial(work, log[:count]), 2 if count > 4 else 1)) < SECONDS and count < len(log):
-        count = min(int(count * np.clip(1.5 * SECONDS / taken, 2, 64)), len(log))
+    """As many rows as fill the time, and the seconds for each. A call's own cost, if high, lengthens the time."""
+    count, taken = 4, seconds(partial(work, log[:4]), 1)
+    wanted = np.clip(10 * taken, SECONDS, 4 * SECONDS)
+    while taken < wanted and count < len(log):
+        count = min(int(count * np.clip(1.3 * wanted / taken, 2, 64)), len(log))
+        taken = min(once(partial(work, log[:count])) for _ in range(2))
     return log[:count], taken / count
 
 
