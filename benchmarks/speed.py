@@ -36,6 +36,8 @@ MOST_LABELLED = 100_000
 SECONDS, MOST_CELLS, MOST_ROWS = 0.05, 2_000_000, 100_000
 # A fit that takes more seconds is not run again to trace its memory.
 LONGEST_TRACED = 6
+# A warm command that takes more seconds may have compiled after all, and is run again.
+SURELY_WARM = 3
 REFUSED = ["refused", *[""] * 10]
 
 
@@ -210,10 +212,10 @@ def command(words, folder, environment):
 
 
 def commands(only, cold):
-    """Whole processes on 1,000 rows. A cold fit starts with an empty cache, and detect then has what the fit left."""
+    """Whole processes on 1,000 rows, or 200 of a plant. A cold fit has an empty cache, and detect what that left."""
     plant, log = chain(2), sensor_log(1000, 3)
     jobs = {
-        "plant": (plant.simulate(1000), "--plant plant.toml"),
+        "plant": (plant.simulate(200), "--plant plant.toml"),
         "history": (log, "log.csv"),
         "labelled": (with_faults(log), "log.csv --label fault"),
     }
@@ -224,9 +226,11 @@ def commands(only, cold):
                 plant.save(Path(folder, "plant.toml"))
                 environment = {"FAULTBOUND_CACHE": folder} if cold else {}
                 steps = f"fit {source} --method {method} -o m.fb", "detect m.fb log.csv -o rows.csv"
-                for words in steps if method == "auto" and not cold else ():  # what only commands use compiles here
-                    command(words, folder, environment)
-                yield way, method, *(cell for words in steps for cell in command(words, folder, environment))
+                cells = []
+                for words in steps:
+                    costs = command(words, folder, environment)
+                    cells += costs if cold or costs[0] < SURELY_WARM else command(words, folder, environment)
+                yield way, method, *cells
 
 
 if __name__ == "__main__":
