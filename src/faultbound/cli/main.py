@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -44,7 +45,18 @@ def main() -> None:
     if sys.stderr.isatty():
         display.set(progress_bar)
     try:
-        app(prog_name="faultbound")
+        try:
+            app(prog_name="faultbound")
+        finally:
+            print(end="", flush=True)  # now, so that a failure is not left to the interpreter's exit
     except InputError as error:
         tell(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:  # mostly standard output or the cache: other files have their own messages
+        if error.filename is None:
+            with suppress(OSError):
+                sys.stdout.close()  # drops what could not be written
+        if isinstance(error, BrokenPipeError):  # the reader has seen enough, as with `| head`
+            sys.exit(1)
+        tell(f"Error: {error.strerror or error} ({error.filename or 'standard output or the cache folder'}).")
         sys.exit(2)

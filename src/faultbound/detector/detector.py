@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from faultbound.alarms.promise import Promise
 from faultbound.alarms.validation import Validation
 from faultbound.base.errors import InputError
+from faultbound.base.signatures import checked
 from faultbound.base.writing import PathLike
 from faultbound.detector.evaluation import Evaluation, evaluate
 from faultbound.detector.model import Model, read_model, write_model
@@ -50,6 +51,7 @@ class Detector:
         """What the fit cleaned, left out and found."""
         return self.model.card.notes
 
+    @checked
     def detect(self, data: Data, *, time: str | None = None) -> Result:
         """Judge a log, or a list of logs that each start afresh. `time` names a time column that is not found."""
         schema, runs = self.model.card.job.log, runs_in(data)
@@ -64,6 +66,7 @@ class Detector:
         reading = self.model.card.job.log.reading
         return reading.model_copy(update={"time": time}) if time else reading
 
+    @checked
     def evaluate(
         self, data: Data, *, label: str | None = None, healthy: object = None, time: str | None = None
     ) -> Evaluation:
@@ -115,6 +118,7 @@ class Detector:
     def monitor(self) -> Monitor:
         return Monitor(self.model)
 
+    @checked
     def save(self, path: PathLike) -> None:
         write_model(self.model, path)
 
@@ -123,6 +127,7 @@ class Detector:
         lines = [f"{name:<8} {fact}" for name, fact in self.model.facts().items()]
         return "\n".join([*lines, *self.model.claims(), *(self.notes if notes else ())])
 
+    @checked
     def report(self, path: PathLike) -> Path:
         """Write one HTML page on the fit, with the pictures that the method calls for."""
         from faultbound.detector.reporting.fitted import fit_page
@@ -145,6 +150,7 @@ class Detector:
         return f"<Detector: {job.method} from {job.source}, {len(self.signals)} signals, far {asked}>"
 
 
+@checked
 def load(path: PathLike) -> Detector:
     """Read a model file. No code in it is ever run."""
     return Detector(read_model(path))

@@ -13,6 +13,7 @@ from faultbound.alarms.picking import calibrate_front
 from faultbound.alarms.promise import parse_target
 from faultbound.base.errors import InputError
 from faultbound.base.schemas import validated
+from faultbound.base.signatures import checked
 from faultbound.base.writing import PathLike
 from faultbound.detector.detector import Detector
 from faultbound.detector.model import Card, Job, Model
@@ -29,6 +30,7 @@ from faultbound.plant.plant import Plant
 _DELAYS = Delays()
 
 
+@checked
 def fit(
     data: Data = None,
     *,

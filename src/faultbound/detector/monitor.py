@@ -10,6 +10,7 @@ import numpy as np
 
 from faultbound.alarms.verdicts import ALARM, DETAILS, NO_DATA, STATUSES
 from faultbound.base.errors import InputError, listed
+from faultbound.base.signatures import checked
 from faultbound.base.writing import PathLike
 from faultbound.detector.keys import NO_KEY, Keys, find_keys
 from faultbound.detector.model import Model
@@ -98,10 +99,12 @@ class Monitor:
         """Whether an event is open. Unlike `alarm`, this follows the on- and off-delays."""
         return self.stream.in_event
 
+    @checked
     def save(self, path: PathLike) -> None:
         """Write all that the monitor remembers, an open event included. The file is written whole or not at all."""
         self._keeper.save(path)
 
+    @checked
     def restore(self, path: PathLike) -> Self:
         """Carry on from a state that `save` or `faultbound watch` wrote with the same model."""
         self._keeper.restore(path)
@@ -133,7 +136,7 @@ class Monitor:
         if hasattr(row, "_asdict"):
             return dict(row._asdict())
         for names in (self._schema.header, self._schema.names):
-            if np.ndim(row) == 1 and len(names) == len(row):
+            if np.array(row, dtype=object).ndim == 1 and len(names) == len(row):
                 return dict(zip(names, row, strict=True))
         raise InputError(f"A row must be a mapping, or a value for each of {listed(self._schema.names)}.")
 

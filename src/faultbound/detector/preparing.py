@@ -18,6 +18,8 @@ from faultbound.plant.history import plant_signals
 
 # A signal with fewer values than this, where others have many more, cannot be learned or back-tested.
 _FEWEST_VALUES = 200
+# The variance of a smaller signal would vanish in floating point.
+_SMALLEST_SIGNAL = 1e-100
 
 
 class Prepared(NamedTuple):
@@ -73,6 +75,7 @@ def prepare(
             del history
             signals, notes = counted, notes + found
             history, left_out = assemble(schema_of(signals), tables, labels)
+        _check_sizes(signals, history)
     signals, cleaned = clean(signals, history, plant.columns[: len(plant.inputs)] if plant else ())
     empty = [s.name for s, column in zip(signals, history.values.T, strict=True) if np.isnan(column).all()]
     if empty and history.stretches:
@@ -87,3 +90,9 @@ def _without_sparse(kept: list[Signal], signals: Sequence[Signal], history: Hist
     sparse = [signal.name for signal in kept if counts[signal.name] < least]
     notes = [f"Left out, as they hold under {least} values: {listed(sparse)}."] if sparse else []
     return [signal for signal in kept if signal.name not in sparse], notes
+
+
+def _check_sizes(signals: Sequence[Signal], history: History) -> None:
+    sizes = np.fmax(np.fmax.reduce(history.values, initial=0), -np.fmin.reduce(history.values, initial=0))
+    if tiny := [signal.name for signal, size in zip(signals, sizes, strict=True) if 0 < size < _SMALLEST_SIGNAL]:
+        raise InputError(f"All values of {listed(tiny)} are under {_SMALLEST_SIGNAL:g}. Rescale or ignore them.")

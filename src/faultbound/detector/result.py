@@ -13,6 +13,7 @@ import polars as pl
 from faultbound.alarms.verdicts import ALARM, BLAME, FAULT, SCORE, STATUS, STATUSES
 from faultbound.base.arrays import Flags, Floats, Ints, Records, Texts
 from faultbound.base.errors import InputError, listed
+from faultbound.base.signatures import checked
 from faultbound.base.writing import PathLike
 from faultbound.detector.frames import as_pandas, events_frame, rows_frame, time_kind
 from faultbound.detector.model import Model
@@ -122,6 +123,7 @@ class Result:
         strays = (note for table in tables for note in stray_notes(table.source, stray_counts(schema, table)))
         return list(dict.fromkeys([*(note for table in tables for note in table.notes), *strays]))
 
+    @checked
     def report(self, path: PathLike) -> Path:
         """Write one HTML page on what happened, which needs no network."""
         from faultbound.detector.reporting.detection import result_page

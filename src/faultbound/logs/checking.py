@@ -9,6 +9,7 @@ import polars as pl
 from faultbound.base.arrays import Floats
 from faultbound.base.durations import spoken
 from faultbound.base.errors import InputError
+from faultbound.base.signatures import checked
 from faultbound.logs.cells import numbers_of
 from faultbound.logs.oddities import Finding, blank_rows, gaps_in, odd_cells, odd_times
 from faultbound.logs.schema import Signal, describe
@@ -68,6 +69,7 @@ class Check:
         return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
 
 
+@checked
 def check(
     data: Data,
     *,

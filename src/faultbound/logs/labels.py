@@ -35,7 +35,8 @@ def find_labels(tables: Sequence[Table], column: str, healthy: object = None, kn
         good: tuple[str, ...] = _HEALTHY_WORDS
     else:
         given = healthy if isinstance(healthy, Iterable) and not isinstance(healthy, str) else [healthy]
-        good = tuple(_spelled(pl.Series([str(word) for word in given], dtype=pl.String)).str.to_lowercase())
+        words = [str(word).encode(errors="replace").decode() for word in given]
+        good = tuple(_spelled(pl.Series(words, dtype=pl.String)).str.to_lowercase())
     good += tuple(_NO_LABEL[1:]) if "" in good else ()
     seen = pl.concat([_spelled(table.columns([column])[0]).unique() for table in tables]).unique()
     if len(seen) > MOST_FAULTS:

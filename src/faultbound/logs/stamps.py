@@ -152,11 +152,11 @@ def seconds_of_cell(cell: object, reading: Reading) -> float:
     if isinstance(cell, np.timedelta64):
         return float(cell / np.timedelta64(1, "s"))
     if isinstance(cell, float | int | np.number):
-        number = float(cell)
+        number = np.inf if isinstance(cell, int) and abs(cell) > 1e308 else float(cell)
         if reading.time_unit and not (reading.time_origin and number > EPOCH_RANGE[0]):
             return number * reading.time_unit + reading.time_origin
         return number if number < EPOCH_RANGE[1] else number * (epoch_unit(number) or 1.0)
-    if cell is None or cell != cell:
+    if cell is None or (cell != cell) is True:
         return np.nan
     if isinstance(cell, datetime):
         return (cell - (_EPOCH.replace(tzinfo=UTC) if cell.tzinfo else _EPOCH)).total_seconds()
@@ -178,7 +178,7 @@ def _time_in(text: str, reading: Reading) -> object:
             return datetime.fromisoformat(text)
     except ValueError:
         pass
-    cells = pl.Series("time", [text[:100]])
+    cells = pl.Series("time", [text[:100].encode(errors="replace").decode()])
     if (seconds := clock_seconds(cells)[0]) is not None:
         return timedelta(seconds=seconds)
     stamp = dates_of(cells, settle_order([cells], reading, "The live feed"), has_offset(cells))[0]

@@ -51,6 +51,8 @@ def parse_fault(text: str, plant: Definition, rows: int) -> Fault:
     if match["stuck"]:
         return Fault(target, span, stuck=True)
     amount = float(match["amount"]) * (-1 if change == "-" else 1)
+    if not np.isfinite(amount):
+        raise InputError(f"The size of the fault {text!r} is too large to be a number.")
     if match["percent"]:
         return Fault(target, span, gain=amount / 100 + (change in "+-"))
     if change == "*":

@@ -12,6 +12,7 @@ from pydantic import PrivateAttr, ValidationError
 
 from faultbound.base.errors import InputError, suggestion
 from faultbound.base.schemas import explain
+from faultbound.base.signatures import checked
 from faultbound.base.writing import PathLike, whole_file
 from faultbound.logs.labels import find_labels
 from faultbound.logs.sources import Data, open_tables
@@ -53,6 +54,7 @@ class Plant(Definition):
             raise InputError(message) from None
 
     @classmethod
+    @checked
     def load(cls, path: PathLike, *, rough: bool = False) -> Self:
         """Read a plant file. No code in it is ever run.
 
@@ -77,6 +79,7 @@ class Plant(Definition):
             raise InputError(f"{path} is not valid TOML: {error}.") from None
 
     @classmethod
+    @checked
     def example(cls, name: str) -> Self:
         """A plant that ships with faultbound: "three_tank" or "van_der_pol"."""
         if name not in _EXAMPLES:
@@ -84,6 +87,7 @@ class Plant(Definition):
         with as_file(files("faultbound.plant") / "examples" / f"{name}.toml") as path:
             return cls.load(path)
 
+    @checked
     def save(self, path: PathLike) -> None:
         """Write a plant file, with the comments and layout of the one that this plant came from."""
         from faultbound.plant.saving import toml_of
@@ -92,6 +96,7 @@ class Plant(Definition):
         with whole_file(path) as file:
             file.write(text.encode())
 
+    @checked
     def identify(
         self,
         data: Data,
@@ -132,6 +137,7 @@ class Plant(Definition):
             raise AttributeError("Only a plant that `identify` has returned has an identification.")
         return self._origin.identification
 
+    @checked
     def simulate(
         self,
         rows: int | None = None,

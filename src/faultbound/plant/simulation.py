@@ -52,6 +52,8 @@ def simulate(
     initial: Mapping[str, float],
     seed: int,
 ) -> pl.DataFrame:
+    if seed < 0:
+        raise InputError(f"seed must be 0 or more, not {seed}.")
     rng, equations = np.random.default_rng(seed), compile_plant(plant)
     given = None if inputs is None else _given_inputs(plant, inputs)
     count = rows if rows is not None else 1000 if given is None else len(given)

@@ -12,6 +12,7 @@ from faultbound.alarms.promise import parse_target
 from faultbound.base.errors import InputError, suggestion
 from faultbound.base.progress import track
 from faultbound.base.schemas import validated
+from faultbound.base.signatures import checked
 from faultbound.base.writing import PathLike
 from faultbound.detector.comparison.measuring import Exam, measure, timed
 from faultbound.detector.comparison.simulating import biased_logs, faulty_plants, healthy_plants
@@ -32,6 +33,7 @@ _LIBRARIES = ("scipy.optimize", "scipy.signal", "sklearn.ensemble")
 _SIMULATED_ROWS = 100, 1_000_000
 
 
+@checked
 def compare(
     data: Data = None,
     *,

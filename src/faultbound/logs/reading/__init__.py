@@ -5,13 +5,12 @@
 `pieces` does the same for a file that memory cannot hold.
 """
 
-import os
 from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
 
-from faultbound.base.errors import InputError
+from faultbound.base.signatures import checked
 from faultbound.base.writing import PathLike
 from faultbound.logs.cells import NO_VALUE, numbers_of, status_codes, words_of
 from faultbound.logs.reading.files import timed_tables
@@ -24,6 +23,7 @@ from faultbound.logs.table import Reading, Table
 _MOST_CODES = 20
 
 
+@checked
 def read(
     path: PathLike,
     *,
@@ -45,8 +45,6 @@ def read(
         day_first: Whether 01/02/2024 is the first of February, where the log leaves that open.
         resample: A period such as "1min". Each row gets the last value of each tag at or before its time.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"read needs a file's path, not a {type(path).__name__}.")
     reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)
     table = read_table(path, reading, to_judge=False)
     frame = table.frame.with_columns(_plain(column) for column in table.frame if column.dtype == pl.String)

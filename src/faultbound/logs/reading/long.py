@@ -74,7 +74,7 @@ def _may_be_tags(head: pl.DataFrame, time: str, name: str) -> bool:
 
 
 def _is_keyed(head: pl.DataFrame, time: str, tag: str) -> bool:
-    return head.select(time, tag).n_unique() > 1.5 * head[time].n_unique()
+    return head[[time, tag]].n_unique() > 1.5 * head[time].n_unique()
 
 
 class Tags:
@@ -91,9 +91,9 @@ class Tags:
         """Returns the piece's records in a plain form: time, tag, value and quality."""
         tag, value, quality, unit = self.columns
         frame = table.frame.select(
-            time=pl.col(self.time),
+            time=table.frame[self.time],
             tag=_text(table.frame[tag]).replace("", None),
-            value=pl.col(value),
+            value=table.frame[value],
             quality=words_of(_text(table.frame[quality])).replace("", None) if quality else pl.lit(None, pl.String),
             unit=_text(table.frame[unit]) if unit else pl.lit(None, pl.String),
         ).drop_nulls(["time", "tag"])

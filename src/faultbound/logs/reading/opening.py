@@ -46,6 +46,7 @@ def open_log(path: PathLike) -> Iterator[Opened]:
         with ExitStack() as files:
             file: IO[bytes] = sys.stdin.buffer if piped else files.enter_context(Path(path).open("rb"))
             plain = None if piped or not Path(path).is_file() else Path(path).absolute()
+            plain = plain if str(plain).isprintable() else None  # libraries take no name that is not UTF-8
             if plain is None:
                 if not piped and Path(path).is_char_device():
                     raise InputError(f"{source} is a device, not a log.")

@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-import re
+import string
 import zipfile
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -85,11 +85,8 @@ def _new_sheets(data: bytes, source: str) -> Sheets:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         remedy = "Save the log's cells as CSV."
         check_growth(sum(entry.file_size for entry in archive.infolist()), len(data), source, remedy)
-        for entry in archive.namelist():
-            # A stray cell in a far corner makes the whole rectangle up to it take memory.
-            if corner := re.search(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"', archive.open(entry).read(4096)):
-                columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(corner[1][::-1]))
-                check_growth(columns * int(corner[2]) * CELL_BYTES, len(data), source, remedy)
+        for entry in (name for name in archive.namelist() if name.endswith(".xml")):
+            check_growth(_cells_spanned(archive.read(entry)) * CELL_BYTES, len(data), source, remedy)
     book = fastexcel.read_excel(data)
 
     def cells(name: str) -> pl.DataFrame:
@@ -107,6 +104,15 @@ def _new_sheets(data: bytes, source: str) -> Sheets:
         return pl.DataFrame(list(exact))
 
     return {name: partial(cells, name) for name in book.sheet_names}
+
+
+def _cells_spanned(sheet: bytes) -> int:
+    """A stray cell in a far corner makes the whole rectangle up to it take memory, whatever size the sheet states."""
+    places = pl.Series([sheet.decode(errors="replace")]).str.extract_all(r'\br="[A-Z]{1,7}[0-9]{1,12}"')[0]
+    letters = places.str.strip_chars('r="0123456789').unique()
+    columns = (sum((ord(c) - ord("A") + 1) * 26**k for k, c in enumerate(word[::-1])) for word in letters)
+    rows = places.str.strip_chars(f'r="{string.ascii_uppercase}').cast(pl.Int64).to_numpy()
+    return max(columns, default=0) * int(rows.max(initial=0))
 
 
 def _old_sheets(data: bytes) -> Sheets:
