@@ -7,6 +7,7 @@ from unittest import mock
 import polars as pl
 import pytest
 from peers import wait_for
+from polars.testing import assert_frame_equal
 from rigs import TANKS, process_log, run, tank_log
 
 import faultbound as fb
@@ -147,7 +148,8 @@ def test_a_subfolder_holds_runs_and_one_model_may_serve_all(client, tmp_path):
         tank_log(1000, "p2*0.5@950", seed=seed).write_csv(path)
     fb.fit_fleet(tmp_path / "logs", tmp_path / "m", plant=TANKS, label="fault", scheduler=client)
     fleet = fb.detect_fleet(tmp_path / "m/rig.fb", tmp_path / "logs", scheduler=client)
-    assert fleet.events.drop("asset").equals(fb.fit(runs, plant=TANKS, label="fault").detect(runs).events)
+    # Fresh and cached machine code may round the estimate of a parameter differently in its last bit.
+    assert_frame_equal(fleet.events.drop("asset"), fb.fit(runs, plant=TANKS, label="fault").detect(runs).events)
 
 
 def test_assets_with_different_clocks_share_the_table():

@@ -37,16 +37,20 @@ def jump(model: Dynamics, memory: Memory, g: int, work: Singles) -> float:
         residual, baseline, held = work[WORK.z, j] - work[WORK.explained, j], rows[ROW.baseline, j], rows[ROW.held, j]
         if not traits[TRAIT.drifts, j] or np.isnan(residual):
             rows[ROW.held, j] += held > 0
+            rows[ROW.absent, j] += 1
             continue
         leap, step, offset = residual - rows[ROW.latest, j], residual - rows[ROW.residual, j], residual - baseline
         rows[ROW.latest, j] = residual
         rounding = memory.rounding[g, STEP, j] * model.layout.scales[g, INVERSE_SCALE, j]
-        abrupt = traits[TRAIT.abrupt, j] + rounding
+        # While the signal was missing it went on drifting, so it may come back at another level.
+        unseen, rows[ROW.absent, j] = rows[ROW.absent, j], 0.0
+        abrupt = traits[TRAIT.abrupt, j] * np.sqrt(1 + SHIFT_RATE * unseen) + rounding
         gap = offset - (1 - SHIFT_RATE) * step  # from the baseline to the smoothed residual
         is_abrupt = abs(step) >= abrupt and abs(leap) >= _IN_ONE_ROW * abs(step)
         stepped_back = held > 0 and abs(step / rows[ROW.jump, j] + 1) < _STEP_BACK
         came_home = is_abrupt and abs(residual) < _USUAL_RANGE and abs(baseline) > 2 * _USUAL_RANGE
-        if np.isnan(baseline) or stepped_back or came_home:
+        lost_track = held == 0 and unseen > _SETTLING_ROWS and not is_abrupt
+        if np.isnan(baseline) or stepped_back or came_home or lost_track:
             rows[ROW.held, j], rows[ROW.baseline, j], rows[ROW.residual, j] = 0.0, residual, residual
         elif age < _SETTLING_ROWS:
             rows[ROW.baseline, j] = rows[ROW.residual, j] = baseline + offset / (1 + age)

@@ -51,7 +51,8 @@ class _Rows(NamedTuple):
     summed_error: int = 15  # since the slow resonators last stepped
     slow_ratios: int = 16  # and their largest ratios then
     error_spread: int = 17  # 1 / √Pⱼⱼ, for the surprises
-    level_variance: int = 18  # 1 / Pⱼⱼ, for the levels
+    absent: int = 18  # for how many rows a drifting signal has been missing
+    level_variance: int = 19  # 1 / Pⱼⱼ, for the levels
 
 
 TRAIT, ROW = _Traits(), _Rows()
