@@ -95,8 +95,9 @@ class Promise(Strict):
                 f"{supported}; a longer one would promise more."
             ]
         if self.backtest:
+            events = f"{self.events} event{'s' * (self.events != 1)}"
             lines.append(
-                f"Back-test: {self.backtest} of {self.rows:,} held-out rows in alarm, in {self.events} event{'s' * (self.events != 1)}. "
+                f"Back-test: {self.backtest} of {self.rows:,} held-out rows in alarm, in {events}. "
                 f"They count as about {self.independent_rows:,} independent rows."
             )
         return lines

@@ -14,15 +14,19 @@ class Tradeoff(NamedTuple):
     false_alarms: Ints
     misses: Ints
 
-    def best(self, lowest: float = -np.inf, miss_cost: float | None = None) -> float:
-        """The limit from `lowest` up with the best F1, or with the least false alarms + `miss_cost` × misses."""
+    def best(self, lowest: float = -np.inf, miss_cost: float | None = None, slack: float = 0.0) -> float:
+        """The limit from `lowest` up with the best F1, or with the least false alarms + `miss_cost` × misses.
+
+        With `slack`, it is the highest limit whose loss is within that share of the least.
+        """
         first = min(int(np.searchsorted(self.limits, lowest)), len(self.limits) - 1)
         false_alarms, misses = self.false_alarms[first:], self.misses[first:]
         if miss_cost is None:
             loss = (false_alarms + misses) / (2 * self.misses[-1] - misses + false_alarms)
         else:
             loss = false_alarms + miss_cost * misses
-        return max(float(self.limits[first + np.argmin(loss)]), lowest)
+        choice = np.flatnonzero(loss <= (1 + slack) * loss.min())[-1] if slack else np.argmin(loss)
+        return max(float(self.limits[first + choice]), lowest)
 
 
 def tradeoff(scores: Floats, faulty: Flags) -> Tradeoff:

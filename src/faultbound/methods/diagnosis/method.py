@@ -41,6 +41,9 @@ _TRIAL_TREES, _TRIAL_ROWS = 25, 30_000
 _CLEAR_GAIN = 0.03
 # Novelty may take this share of the false alarms, and cost this much F1.
 _NOVELTY_SHARE, _NOVELTY_COST = 0.25, 0.005
+# F1 is flat around its peak, and a few events decide where that lies. Cuts within this share of the least 1 − F1
+# count as equal, and the highest of them raises the fewest false alarms.
+_F1_SLACK = 0.1
 _MOST_NAMED = 5
 _NEVER = 1e30
 
@@ -115,7 +118,7 @@ class Diagnosis(Method[Diagnoses]):
         return float(2 * right.sum() / (alarm.sum() + np.sum(labels > HEALTHY)))
 
     def _best_cut(self, scores: Floats, faulty: Flags) -> float:
-        return tradeoff(scores, faulty).best(float(np.quantile(scores[~faulty], 1 - self.setting.far)))
+        return tradeoff(scores, faulty).best(float(np.quantile(scores[~faulty], 1 - self.setting.far)), slack=_F1_SLACK)
 
     def adjusted(self, parameters: list[Diagnoses], details: Floats, history: History) -> list[Diagnoses]:
         rows = (history.labels != UNLABELLED) & ~np.isnan(details[:, PROBABILITY])
