@@ -21,6 +21,8 @@ IDLE = -10.0
 _RELEASE, _RECOVERED = 3.5, 0.1
 # A step is abrupt when this share of it came in one row.
 _IN_ONE_ROW = 0.7
+# It is the signal's own when the signal itself made this share of it.
+_OWN_SHARE = 0.25
 # A step undoes a jump when it is within this share of its size. So does one from far outside the history's usual
 # range, in deviations, into it: the log began in a fault.
 _STEP_BACK, _USUAL_RANGE = 0.4, 2.0
@@ -40,7 +42,8 @@ def jump(model: Dynamics, memory: Memory, g: int, work: Singles) -> float:
             rows[ROW.absent, j] += 1
             continue
         leap, step, offset = residual - rows[ROW.latest, j], residual - rows[ROW.residual, j], residual - baseline
-        rows[ROW.latest, j] = residual
+        own_leap = work[WORK.z, j] - rows[ROW.latest_own, j]
+        rows[ROW.latest, j], rows[ROW.latest_own, j] = residual, work[WORK.z, j]
         rounding = memory.rounding[g, STEP, j] * model.layout.scales[g, INVERSE_SCALE, j]
         # While the signal was missing it went on drifting, so it may come back at another level.
         unseen, rows[ROW.absent, j] = rows[ROW.absent, j], 0.0
@@ -54,6 +57,8 @@ def jump(model: Dynamics, memory: Memory, g: int, work: Singles) -> float:
             rows[ROW.held, j], rows[ROW.baseline, j], rows[ROW.residual, j] = 0.0, residual, residual
         elif age < _SETTLING_ROWS:
             rows[ROW.baseline, j] = rows[ROW.residual, j] = baseline + offset / (1 + age)
+        elif is_abrupt and own_leap / leap < _OWN_SHARE:  # a signal that explains it has jumped instead
+            rows[ROW.baseline, j], rows[ROW.residual, j] = baseline + step, residual
         elif held == 0 and not is_abrupt:
             rows[ROW.residual, j], rows[ROW.baseline, j] = baseline + gap, baseline + BASELINE_RATE * gap
         else:

@@ -52,7 +52,8 @@ class _Rows(NamedTuple):
     slow_ratios: int = 16  # and their largest ratios then
     error_spread: int = 17  # 1 / √Pⱼⱼ, for the surprises
     absent: int = 18  # for how many rows a drifting signal has been missing
-    level_variance: int = 19  # 1 / Pⱼⱼ, for the levels
+    latest_own: int = 19  # and its last value
+    level_variance: int = 20  # 1 / Pⱼⱼ, for the levels
 
 
 TRAIT, ROW = _Traits(), _Rows()
