@@ -82,3 +82,12 @@ def test_a_file_may_have_a_name_that_is_not_utf8(tmp_path):
     with (tmp_path / "caf\udce9.parquet").open("wb") as file:
         LOG.write_parquet(file)
     assert fb.read(file.name).equals(LOG)
+
+
+def test_a_model_with_half_a_character_is_refused(tmp_path):
+    fb.fit(LOG, method="box", far=0.1).save(tmp_path / "good.fb")
+    with zipfile.ZipFile(tmp_path / "good.fb") as source, zipfile.ZipFile(tmp_path / "bad.fb", "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b'"unit": ""', rb'"unit": "\ud800"'))
+    with pytest.raises(fb.InputError, match="damaged"):
+        fb.load(tmp_path / "bad.fb")

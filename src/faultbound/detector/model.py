@@ -1,5 +1,6 @@
 """A fitted model, and its file."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -112,6 +113,7 @@ def read_model(path: PathLike) -> Model:
     try:
         card = Card.model_validate(description)
         job = card.job
+        json.dumps(description["job"], ensure_ascii=False).encode()  # JSON can spell characters that do not exist
         columns = job.plant.columns if job.plant else None
         if (job.way == "plant") != bool(columns) or len(set(job.log.names)) != len(job.log.names):
             raise UnsoundError("signals")
@@ -121,7 +123,7 @@ def read_model(path: PathLike) -> Model:
         return Model(card, rebuilt(method.Parameters, arrays, method.sizes()))
     except UnsoundError as error:
         raise damaged(path, "model", str(error)) from None
-    except ValidationError:
+    except (ValidationError, UnicodeEncodeError):
         raise damaged(path, "model", "model.json") from None
     except InputError as error:
         raise InputError(f"{path} may come from a newer faultbound, or be damaged. {error}") from None

@@ -99,7 +99,7 @@ def wild_cells(column: Floats) -> Flags:
     if len(rest) < 20:
         return np.zeros(len(column), dtype=np.bool_)
     outer = max(2, int(_OUTER_SHARE * len(rest)))
-    low, high = rest[outer], rest[-1 - outer]
+    low, high = float(rest[outer]), float(rest[-1 - outer])  # these overflow without a warning
     wild = (column < low - _WILD_WIDTHS * (high - low)) | (column > high + _WILD_WIDTHS * (high - low))
     # A signal that nearly always rests, such as a standby pump, has no width to judge by.
     return np.asarray((wild & (high > low)) | (np.isin(column, suspects) & (wild | ((column < 0) & (low >= 0)))))
