@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from rigs import TANKS, process_log, run
@@ -17,7 +18,7 @@ HEALTHY = process_log(3000).drop("fault")
 
 
 def test_a_history_shows_what_the_shapes_gain():
-    comparison = fb.compare(HEALTHY.to_pandas(), methods=["box", "ellipsoid"])
+    comparison = fb.compare(pd.DataFrame(HEALTHY.to_dict(as_series=False)), methods=["box", "ellipsoid"])
     box, ellipsoid = comparison
     assert ellipsoid.volume < box.volume / 5
     assert ellipsoid.missed_rate.value < 0.2 < box.missed_rate.value

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from rigs import process_log, run
@@ -84,7 +85,7 @@ def test_short_events_with_one_blame_are_one_recurring_fault(detector):
 
 def test_a_burst_in_a_long_log_recurs(detector):
     log = with_added(process_log(100_000, seed=4), flow=pulses(100_000, range(50_000, 50_800, 100), 4.0))
-    recurring = detector.detect(log.drop("time").to_pandas()).recurring
+    recurring = detector.detect(pd.DataFrame(log.drop("time").to_dict(as_series=False))).recurring
     assert recurring[["blame", "count", "every"]].to_numpy().tolist() == [["flow", 8, 100]]
 
 

@@ -100,3 +100,8 @@ def test_pandas_rows_keep_their_index_as_the_time():
     for rows in (later.itertuples(), (row for _, row in later.iterrows())):
         monitor = detector.monitor()
         assert [monitor.update(row).status for row in rows] == list(detector.detect(later).status)
+
+
+def test_a_signal_too_large_to_hold_is_refused():
+    with pytest.raises(fb.InputError, match="Most values of 'flow' are over"):
+        fb.fit(LOG.with_columns(pl.col("flow") * 1e40))

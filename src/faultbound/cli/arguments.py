@@ -28,6 +28,12 @@ Healthy = Annotated[
     list[str] | None,
     Option("--healthy", metavar="LABEL", help="A label that means healthy, if not false, 0, normal or ok."),
 ]
+History = Annotated[list[Path] | None, Argument(metavar="[LOG...]", help="History, each log a separate run.")]
+PlantFile = Annotated[Path | None, Option(metavar="FILE", help="A plant file with the equations.")]
+Far = Annotated[str, Option(metavar="RATE", help="False alarms: a share of rows, or events as 1/week.")]
+Confidence = Annotated[float, Option(help="How sure the fit must be that the rate holds.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out.")]
+Running = Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")]
 Report = Annotated[Path | None, Option("--report", metavar="REPORT.html", help="Also write a page with pictures.")]
 Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same result.")]
 

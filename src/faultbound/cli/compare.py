@@ -3,11 +3,28 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from faultbound.base.errors import InputError
 from faultbound.base.writing import check_outputs, whole_file
-from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Report, Resample, Seed, Sheet, Time, settings
+from faultbound.cli.arguments import (
+    Confidence,
+    DayFirst,
+    Encoding,
+    Far,
+    Healthy,
+    History,
+    Ignore,
+    Label,
+    PlantFile,
+    Report,
+    Resample,
+    Running,
+    Seed,
+    Sheet,
+    Time,
+    settings,
+)
 from faultbound.cli.terminal import show, tell
 from faultbound.report.pages import check_report
 
@@ -18,8 +35,8 @@ _SECONDS = "A method that would take longer to judge the rows is measured on a s
 
 
 def compare(
-    logs: Annotated[list[Path] | None, Argument(metavar="[LOG...]", help="History, each log a separate run.")] = None,
-    plant: Annotated[Path | None, Option(metavar="FILE", help="A plant file with the equations.")] = None,
+    logs: History = None,
+    plant: PlantFile = None,
     label: Label = None,
     healthy: Healthy = None,
     method: Annotated[list[str] | None, Option("--method", "--methods", metavar="NAME", help=_METHOD)] = None,
@@ -28,15 +45,15 @@ def compare(
     fault: Annotated[list[str] | None, Option("--fault", metavar="FAULT", help=_FAULT)] = None,
     rows: Annotated[int, Option(help="The length of each simulated log.")] = 2000,
     seconds: Annotated[float, Option(help=_SECONDS)] = 10.0,
-    far: Annotated[str, Option(metavar="RATE", help="False alarms: a share of rows, or events as 1/week.")] = "1%",
-    confidence: Annotated[float, Option(help="How sure each fit must be that the rate holds.")] = 0.9,
+    far: Far = "1%",
+    confidence: Confidence = 0.9,
     time: Time = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     day_first: DayFirst = None,
     resample: Resample = None,
-    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out.")] = None,
-    running: Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")] = None,
+    ignore: Ignore = None,
+    running: Running = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="CSV", help="Also write the table here.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON, with their intervals.")] = False,
     report: Report = None,

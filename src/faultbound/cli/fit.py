@@ -3,11 +3,28 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from faultbound.base.errors import InputError
 from faultbound.base.writing import BINARY_LOGS, TEXT_LOGS, check_outputs, check_suffix
-from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Report, Resample, Seed, Sheet, Time, settings
+from faultbound.cli.arguments import (
+    Confidence,
+    DayFirst,
+    Encoding,
+    Far,
+    Healthy,
+    History,
+    Ignore,
+    Label,
+    PlantFile,
+    Report,
+    Resample,
+    Running,
+    Seed,
+    Sheet,
+    Time,
+    settings,
+)
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
 from faultbound.cli.terminal import show, tell
 from faultbound.report.pages import check_report
@@ -15,20 +32,20 @@ from faultbound.report.pages import check_report
 
 def fit(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    logs: Annotated[list[Path] | None, Argument(metavar="[LOG...]", help="History, each log a separate run.")] = None,
-    plant: Annotated[Path | None, Option(metavar="FILE", help="A plant file with the equations.")] = None,
+    logs: History = None,
+    plant: PlantFile = None,
     label: Label = None,
     healthy: Healthy = None,
     method: Annotated[str, Option(metavar="NAME", help="How to score the rows.")] = "auto",
-    far: Annotated[str, Option(metavar="RATE", help="False alarms: a share of rows, or events as 1/week.")] = "1%",
-    confidence: Annotated[float, Option(help="How sure the fit must be that the rate holds.")] = 0.9,
+    far: Far = "1%",
+    confidence: Confidence = 0.9,
     time: Time = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     day_first: DayFirst = None,
     resample: Resample = None,
-    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out.")] = None,
-    running: Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")] = None,
+    ignore: Ignore = None,
+    running: Running = None,
     on_delay: Annotated[str | None, Option(metavar="ROWS|TIME", help="Alarm that opens an event (3).")] = None,
     off_delay: Annotated[str | None, Option(metavar="ROWS|TIME", help="Quiet that closes an event (20).")] = None,
     option: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="An option of the method.")] = None,

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from faultbound.base.writing import check_outputs
-from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, Resample, Sheet, Time
+from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, Resample, Running, Sheet, Time
 from faultbound.cli.terminal import show, show_table, tell
 
 _PLANT = "A plant file with rough values. It may lack tolerances and noise."
@@ -21,7 +21,7 @@ def identify(
     margin: Annotated[float | None, Option(metavar="FACTOR", help=_MARGIN)] = None,
     label: Label = None,
     healthy: Healthy = None,
-    running: Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")] = None,
+    running: Running = None,
     time: Time = None,
     sheet: Sheet = None,
     encoding: Encoding = None,

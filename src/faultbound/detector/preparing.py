@@ -11,6 +11,7 @@ from faultbound.logs.history import History, assemble, no_history
 from faultbound.logs.labels import Labels
 from faultbound.logs.schema import Schema, Signal, find_signals, find_switches
 from faultbound.logs.stamps import seconds_of
+from faultbound.logs.steps import LARGEST_READING
 from faultbound.logs.table import Reading, Table, folded
 from faultbound.logs.timeline import median_period
 from faultbound.plant.definition import Definition
@@ -94,5 +95,8 @@ def _without_sparse(kept: list[Signal], signals: Sequence[Signal], history: Hist
 
 def _check_sizes(signals: Sequence[Signal], history: History) -> None:
     sizes = np.fmax(np.fmax.reduce(history.values, initial=0), -np.fmin.reduce(history.values, initial=0))
+    clipped = ((abs(column) >= LARGEST_READING).mean() > 0.5 if len(column) else False for column in history.values.T)
+    if huge := [signal.name for signal, is_huge in zip(signals, clipped, strict=True) if is_huge]:
+        raise InputError(f"Most values of {listed(huge)} are over {LARGEST_READING:g}. Rescale or ignore them.")
     if tiny := [signal.name for signal, size in zip(signals, sizes, strict=True) if 0 < size < _SMALLEST_SIGNAL]:
         raise InputError(f"All values of {listed(tiny)} are under {_SMALLEST_SIGNAL:g}. Rescale or ignore them.")
