@@ -26,6 +26,7 @@ def put(column, where, value):
         ([put("pressure", ROW.is_between(1000, 1299), 0.0)], {}, "dead sensor, in 'pressure' (300"),
         ([put("pressure", ROW.is_between(1000, 1599), 5.01)], {}, "dead sensor, in 'pressure' (600"),
         ([put("pressure", ROW.is_between(1000, 1029), pl.col("pressure") + 0.5)], {}, "upsets, being far from all"),
+        ([put("pressure", ROW < 2000, 1e30)], {}, "wild values in 'pressure' (2,000,"),
         ([put("pressure", ROW < 2600, None)], {}, "missing, in 'pressure' (2,600)"),
         ([put("pressure", ROW < 2990, None)], {}, "under 200 values: 'pressure'"),
         ([put(tag, ROW % 3500 // 200 == 1, 0.0) for tag in TAGS], {}, "2 operating modes"),

@@ -78,6 +78,10 @@ def prepare(
             history, left_out = assemble(schema_of(signals), tables, labels)
         _check_sizes(signals, history)
     signals, cleaned = clean(signals, history, plant.columns[: len(plant.inputs)] if plant else ())
+    if not plant:  # after cleaning, as a logger's 1e30 for "no value" is only a gap
+        clipped = (np.sum(abs(column) >= LARGEST_READING) > len(column) / 2 for column in history.values.T)
+        if huge := [signal.name for signal, is_huge in zip(signals, clipped, strict=True) if is_huge]:
+            raise InputError(f"Most values of {listed(huge)} are over {LARGEST_READING:g}. Rescale or ignore them.")
     empty = [s.name for s, column in zip(signals, history.values.T, strict=True) if np.isnan(column).all()]
     if empty and history.stretches:
         raise InputError(f"The history has no values of {listed(empty)} while the plant runs. Ignore those columns.")
@@ -95,8 +99,5 @@ def _without_sparse(kept: list[Signal], signals: Sequence[Signal], history: Hist
 
 def _check_sizes(signals: Sequence[Signal], history: History) -> None:
     sizes = np.fmax(np.fmax.reduce(history.values, initial=0), -np.fmin.reduce(history.values, initial=0))
-    clipped = ((abs(column) >= LARGEST_READING).mean() > 0.5 if len(column) else False for column in history.values.T)
-    if huge := [signal.name for signal, is_huge in zip(signals, clipped, strict=True) if is_huge]:
-        raise InputError(f"Most values of {listed(huge)} are over {LARGEST_READING:g}. Rescale or ignore them.")
     if tiny := [signal.name for signal, size in zip(signals, sizes, strict=True) if 0 < size < _SMALLEST_SIGNAL]:
         raise InputError(f"All values of {listed(tiny)} are under {_SMALLEST_SIGNAL:g}. Rescale or ignore them.")
