@@ -3,6 +3,7 @@
 import numpy as np
 
 from faultbound.base.arrays import Floats
+from faultbound.base.spans import spans_of
 from faultbound.logs.history import History
 
 # Heights are in units of the distance from the held-out median to the 90% quantile. An upset is a stretch above
@@ -27,7 +28,7 @@ def find_upsets(scores: Floats, own_limit: float | None) -> list[slice]:
     unit = np.maximum(upper - median, _MODEL_ERROR * (own_limit or 0.0))
     heights = np.nan_to_num((scores - median) / np.where(unit > 0, unit, np.inf)).max(axis=1)
     raised = maximum_filter1d(heights > _EDGE, 2 * _MARGIN_ROWS + 1)
-    edges = np.flatnonzero(np.diff(raised, prepend=False, append=False)).reshape(-1, 2)
+    edges = spans_of(raised)
     high = np.concatenate([[0], np.cumsum(heights > _HEIGHT)])
     upsets = [slice(*ends) for ends in edges[high[edges[:, 1]] - high[edges[:, 0]] >= _FEWEST_ROWS].tolist()]
     rows = sum(upset.stop - upset.start for upset in upsets)

@@ -15,6 +15,7 @@ from faultbound.base.arrays import Flags, Ints
 from faultbound.base.durations import spoken
 from faultbound.base.errors import InputError
 from faultbound.base.schemas import Strict
+from faultbound.base.spans import spans_of
 from faultbound.base.writing import PathLike
 from faultbound.detector.result import Result
 from faultbound.logs.labels import HEALTHY, Labels
@@ -124,7 +125,8 @@ def evaluate(result: Result, labels: Labels | None) -> Evaluation:
         names.append(run.verdicts[order, FAULT].astype(np.int64))
         classes.append(labels.codes(table)[order] if labels else np.full(len(order), HEALTHY))
         faulty, alarm = classes[-1] > HEALTHY, statuses[-1] == ALARM
-        delays += [float(np.argmax(alarm[rows])) if alarm[rows].any() else np.nan for rows in _stretches(faulty)]
+        incidents = (alarm[start:stop] for start, stop in spans_of(faulty))
+        delays += [float(np.argmax(alarms)) if alarms.any() else np.nan for alarms in incidents]
         false_events += sum(not faulty[event["first"] : event["last"] + 1].any() for event in run.events)
     status, truth = np.concatenate(statuses), np.concatenate(classes)
     if labels and (truth < HEALTHY).any() and not (truth == HEALTHY).any():
@@ -184,8 +186,3 @@ def _by_class(
             healthy, *others = confusion.figures
             return confusion.detection, (healthy, *(one.model_copy(update=unnamed) for one in others if one.rows))
     return confusion, confusion.figures
-
-
-def _stretches(flags: Flags) -> list[slice]:
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return [slice(start, stop) for start, stop in edges.reshape(-1, 2)]

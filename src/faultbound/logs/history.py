@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints
+from faultbound.base.spans import spans_of
 from faultbound.logs.labels import HEALTHY, UNLABELLED, Labels
 from faultbound.logs.schema import Schema
 from faultbound.logs.steps import REPEATED, STOPPED, UNDATED, Stepper, block_rows
@@ -64,8 +65,8 @@ class History:
         """The part of this history in the chosen rows."""
         parts = []
         for stretch in self.stretches:
-            edges = stretch.start + np.flatnonzero(np.diff(chosen[stretch.rows], prepend=False, append=False))
-            parts += [replace(stretch, start=start, stop=stop) for start, stop in edges.reshape(-1, 2).tolist()]
+            edges = stretch.start + spans_of(chosen[stretch.rows])
+            parts += [replace(stretch, start=start, stop=stop) for start, stop in edges.tolist()]
         return replace(self, stretches=tuple(parts))
 
     def without_faults(self) -> "History":

@@ -8,6 +8,7 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Ints
 from faultbound.base.errors import InputError
+from faultbound.base.spans import spans_of
 from faultbound.logs.labels import HEALTHY, Labels
 from faultbound.logs.stamps import seconds_of
 from faultbound.logs.table import Table
@@ -34,7 +35,7 @@ class Log(NamedTuple):
         return Log(replace(self.table, frame=self.table.frame[which], lines=lines), self.classes[which])
 
     def parts(self, chosen: Flags) -> list["Log"]:
-        return [self.part(start, stop) for start, stop in _spans(chosen).tolist()]
+        return [self.part(start, stop) for start, stop in spans_of(chosen).tolist()]
 
 
 def log_of(table: Table, labels: Labels | None) -> Log:
@@ -78,12 +79,12 @@ def _cuts(logs: Sequence[Log]) -> Iterator[tuple[list[Flags], str]]:
 
     def tail(log: Log) -> Flags:
         start = round((1 - _HELD_OUT) * len(log.classes))
-        incidents = _spans(log.classes > HEALTHY)
+        incidents = spans_of(log.classes > HEALTHY)
         straddling = incidents[(incidents[:, 0] < start) & (start < incidents[:, 1])]
         return np.arange(len(log.classes)) >= (straddling[0, 0] if len(straddling) else start)
 
     yield [tail(log) for log in logs], f"about the last {_HELD_OUT:.0%} of each log"
-    if len(incidents := _spans(np.concatenate([log.classes > HEALTHY for log in logs]))) > 1:
+    if len(incidents := spans_of(np.concatenate([log.classes > HEALTHY for log in logs]))) > 1:
         later = max(round(_HELD_OUT * len(incidents)), 1)
         start = (incidents[-later - 1, 1] + incidents[-later, 0]) // 2
         yield (
@@ -92,7 +93,3 @@ def _cuts(logs: Sequence[Log]) -> Iterator[tuple[list[Flags], str]]:
         )
     blocks = [np.arange(size) * _BLOCKS // max(size, 1) % 3 == 2 for size in sizes]
     yield blocks, "every third block of time (an incident lies on both sides, which flatters labelled methods)"
-
-
-def _spans(flags: Flags) -> Ints:
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
