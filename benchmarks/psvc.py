@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, OneClassSVM
 
 import faultbound as fb
-from faultbound.methods.scorer import Scorer
+from faultbound.scoring.scorer import Scorer
 
 FAR = 0.01
 SIGNALS, DRIVERS, NOISE = 12, 3, 0.2

@@ -12,9 +12,9 @@ from equations import TANKS, scipy_alarms, tank_log
 from measuring import print_table, seconds
 
 import faultbound as fb
-from faultbound.logs.history import no_history
 from faultbound.methods.residual_space.selection import LeastSet, svm_trainer
 from faultbound.methods.residual_space.veto import no_veto
+from faultbound.preprocess.history import no_history
 from faultbound.sets.outliers import outside
 
 SAMPLES = 100_000
@@ -30,7 +30,7 @@ VARIANTS = {
 def trained():
     """The default classifier, with the samplers that it was trained from."""
     method = fb.fit(plant=TANKS, method="residual-space").model.method
-    return method.tuned(no_history(len(TANKS.columns))).training
+    return method.simulated(no_history(len(TANKS.columns)))[0]
 
 
 def selection(training):

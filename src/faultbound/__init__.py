@@ -8,45 +8,45 @@ from faultbound.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from faultbound import sets as sets
-    from faultbound.detector.comparison.comparing import compare as compare
-    from faultbound.detector.comparison.table import Comparison as Comparison
+    from faultbound.comparison.compare import Comparison as Comparison
+    from faultbound.comparison.compare import compare as compare
     from faultbound.detector.detector import Detector as Detector
     from faultbound.detector.detector import load as load
-    from faultbound.detector.evaluation import Evaluation as Evaluation
-    from faultbound.detector.fitting import fit as fit
-    from faultbound.detector.front import Front as Front
+    from faultbound.detector.fit import fit as fit
     from faultbound.detector.monitor import Monitor as Monitor
     from faultbound.detector.monitor import Verdict as Verdict
-    from faultbound.detector.outlook import Trend as Trend
+    from faultbound.detector.result import Evaluation as Evaluation
     from faultbound.detector.result import Result as Result
     from faultbound.fleet.fleets import Fleet as Fleet
     from faultbound.fleet.fleets import detect_fleet as detect_fleet
     from faultbound.fleet.fleets import fit_fleet as fit_fleet
-    from faultbound.logs.checking import Check as Check
-    from faultbound.logs.checking import check as check
-    from faultbound.logs.reading import read as read
+    from faultbound.io.read import read as read
+    from faultbound.methods.pareto.front import Front as Front
     from faultbound.plant.plant import Plant as Plant
+    from faultbound.preprocess.check import Check as Check
+    from faultbound.preprocess.check import check as check
+    from faultbound.trend.outlook import Trend as Trend
 
 # Public names load on first use, so that `faultbound --help` does not wait for the compiler.
 _HOMES = {
-    "Check": "logs.checking",
-    "Comparison": "detector.comparison.table",
+    "Check": "preprocess.check",
+    "Comparison": "comparison.compare",
     "Detector": "detector.detector",
-    "Evaluation": "detector.evaluation",
+    "Evaluation": "detector.result",
     "Fleet": "fleet.fleets",
-    "Front": "detector.front",
+    "Front": "methods.pareto.front",
     "Monitor": "detector.monitor",
     "Plant": "plant.plant",
     "Result": "detector.result",
-    "Trend": "detector.outlook",
+    "Trend": "trend.outlook",
     "Verdict": "detector.monitor",
-    "check": "logs.checking",
-    "compare": "detector.comparison.comparing",
+    "check": "preprocess.check",
+    "compare": "comparison.compare",
     "detect_fleet": "fleet.fleets",
-    "fit": "detector.fitting",
+    "fit": "detector.fit",
     "fit_fleet": "fleet.fleets",
     "load": "detector.detector",
-    "read": "logs.reading",
+    "read": "io.read",
 }
 
 

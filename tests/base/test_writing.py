@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 import faultbound as fb
-from faultbound.base.writing import whole_file
-from faultbound.logs.writing import write_csv
+from faultbound.base.outputs import whole_file
+from faultbound.io.csv_output import write_csv
 
 
 @pytest.mark.parametrize(

@@ -137,7 +137,7 @@ def test_an_unknown_option_is_an_error(case):
     job = case.detector.model.card.job
     source = {"plant": TANKS} if job.way == "plant" else {"label": "fault"} if job.way == "labelled" else {}
     with pytest.raises(fb.InputError, match="unknown option 'colour'"):
-        fb.fit(case.faulty, method=job.method, colour=3, **source)
+        fb.fit(case.faulty, method=job.method if job.method in METHODS[job.way] else "auto", colour=3, **source)
 
 
 def test_the_fit_and_an_event_can_be_drawn(case, tmp_path):

@@ -1,9 +1,12 @@
 """Files from a released version keep opening, and give the verdicts that they gave then.
 
-Never make the files in stored/ again. For a new method, add its files with `python tests/contract/test_stored.py`.
+Never make the files in stored/ again. For a new method or revision, add its own with
+`python tests/contract/test_stored.py`. Those named rough have drift, two modes, two groups of signals and gaps.
 """
 
+import json
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,66 +14,94 @@ import polars as pl
 import pytest
 
 import faultbound as fb
-from faultbound.methods.registry import METHODS
+from faultbound.methods.registry import METHODS, method_class
 
 STORED = Path(__file__).parent / "stored"
-CASES = [(way, name) for way in METHODS for name in METHODS[way]]
+MODELS = sorted(path.stem for path in STORED.glob("*.fb"))
 
 
-def log_for(way):
-    return pl.read_csv(STORED / ("tanks.csv" if way == "plant" else "process.csv"))
+def log_for(name):
+    if "rough" in name:
+        return pl.read_parquet(STORED / "rough.parquet")
+    return pl.read_csv(STORED / ("tanks.csv" if name.startswith("plant") else "process.csv"))
 
 
-@pytest.mark.parametrize(("way", "name"), CASES)
-def test_a_stored_model_gives_its_verdicts(way, name):
-    result, then = fb.load(STORED / f"{way}-{name}.fb").detect(log_for(way)), pl.read_csv(STORED / f"{way}-{name}.csv")
+def revisions_without_a_file():
+    jobs = [fb.load(STORED / f"{name}.fb").model.card.job for name in MODELS]
+    kept = {(job.way, job.method, job.revision) for job in jobs}
+    kinds = {(way, name): method_class(way, name) for way in METHODS for name in METHODS[way]}
+    return {key: kind for key, kind in kinds.items() if (key[0], kind.name, kind.revision) not in kept}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_stored_model_gives_its_verdicts(name, tmp_path):
+    fb.load(STORED / f"{name}.fb").save(tmp_path / "again.fb")
+    then = pl.read_csv(STORED / f"{name}.csv")
     assert then["alarm"].any()
-    # Processors round differently, and the sets that refit on each row go through a solver.
-    np.testing.assert_allclose(result.score, then["score"].to_numpy(), rtol=0.02, atol=0.02)
-    assert list(result.status) == then["status"].to_list()
-    assert list(result.blame) == then["blame"].fill_null("").to_list()
+    for path in (STORED / f"{name}.fb", tmp_path / "again.fb"):
+        result = fb.load(path).detect(log_for(name))
+        # Processors round differently, and the sets that refit on each row go through a solver.
+        np.testing.assert_allclose(result.score, then["score"].to_numpy(), rtol=0.02, atol=0.02)
+        assert list(result.status) == then["status"].to_list()
+        assert list(result.blame) == then["blame"].fill_null("").to_list()
 
 
-@pytest.mark.parametrize("way", METHODS)
-def test_a_stored_state_carries_on(way):
-    monitor, log = fb.load(STORED / f"{way}-auto.fb").monitor().restore(STORED / f"{way}-auto.state"), log_for(way)
+@pytest.mark.parametrize("name", MODELS)
+def test_a_stored_state_carries_on_even_with_its_model_saved_again(name, tmp_path):
+    fb.load(STORED / f"{name}.fb").save(tmp_path / "again.fb")
+    monitor, log = fb.load(tmp_path / "again.fb").monitor().restore(STORED / f"{name}.state"), log_for(name)
     statuses = [monitor.update(row).status for row in log[len(log) // 2 :].iter_rows(named=True)]
-    assert statuses == pl.read_csv(STORED / f"{way}-auto.csv")["status"][len(log) // 2 :].to_list()
+    assert statuses == pl.read_csv(STORED / f"{name}.csv")["status"][len(log) // 2 :].to_list()
+
+
+@pytest.mark.parametrize("name", ["history-auto-rough", "history-knn", "history-psvc", "labelled-stacking"])
+def test_a_file_names_its_real_method_and_holds_no_padding(name, tmp_path):
+    fb.load(STORED / f"{name}.fb").save(tmp_path / "again.fb")
+    with zipfile.ZipFile(tmp_path / "again.fb") as archive:
+        job = json.loads(archive.read("model.json"))["job"]
+    assert (job["method"], job["revision"]) == (name.split("-")[1].replace("auto", "dynamic"), 1)
+    arrays = np.load(tmp_path / "again.fb")
+    assert not any(arrays[key].shape[1:][-1:] == (64,) for key in arrays if key != "model.json")
+
+
+def test_every_revision_has_a_stored_model():
+    assert not revisions_without_a_file()
 
 
 def test_a_stored_plant_opens():
     assert fb.Plant.load(STORED / "tanks.toml").parameters["p2"].margin == pytest.approx(0.03 * 2.25e-5)
 
 
-def store_new_methods():
+def store_new_revisions():
     sys.path.insert(0, str(Path(__file__).parent.parent))
-    from rigs import TANKS, process_log, tank_log
+    from rigs import TANKS, process_log
 
     small = {
         ("plant", "residual-space"): {"members": 1, "rounds": 1, "operating_points": 300},
         ("labelled", "auto"): {"trees": 5},
     }
-    if not STORED.exists():
-        STORED.mkdir()
-        tank_log(24, "p2*0.3@12").drop("fault").write_csv(STORED / "tanks.csv")
-        process_log(60, 30).drop("fault").write_csv(STORED / "process.csv")
-        TANKS.save(STORED / "tanks.toml")
-    for way, name in (case for case in CASES if not (STORED / "{}-{}.fb".format(*case)).exists()):
+    for (way, method), kind in revisions_without_a_file().items():
         source = {
-            "plant": {"plant": TANKS} | ({} if name in ("auto", "residual-space") else {"samples": 80}),
+            "plant": {"plant": TANKS} | ({} if method in ("auto", "residual-space") else {"samples": 80}),
             "history": {"data": process_log(400, seed=1).drop("fault")},
             "labelled": {"data": [process_log(200, 150, seed=seed) for seed in range(1, 6)], "label": "fault"},
         }[way]
-        detector, log = fb.fit(method=name, far=0.02, **source, **small.get((way, name), {})), log_for(way)
-        detector.save(STORED / f"{way}-{name}.fb")
-        rows = detector.detect(log).rows.select("score", "alarm", "status", "blame")
-        rows.write_csv(STORED / f"{way}-{name}.csv", float_precision=4)
-        if name == "auto":
-            monitor = detector.monitor()
-            for row in log[: len(log) // 2].iter_rows(named=True):
-                monitor.update(row)
-            monitor.save(STORED / f"{way}-auto.state")
+        store(
+            fb.fit(method=method, far=0.02, **source, **small.get((way, method), {})),
+            f"{way}-{kind.name}-{kind.revision}",
+        )
+
+
+def store(detector, name):
+    log, monitor = log_for(name), detector.monitor()
+    detector.save(STORED / f"{name}.fb")
+    detector.detect(log).rows.select("score", "alarm", "status", "blame").write_csv(
+        STORED / f"{name}.csv", float_precision=4
+    )
+    for row in log[: len(log) // 2].iter_rows(named=True):
+        monitor.update(row)
+    monitor.save(STORED / f"{name}.state")
 
 
 if __name__ == "__main__":
-    store_new_methods()
+    store_new_revisions()

@@ -9,8 +9,8 @@ import pytest
 from rigs import TANKS, process_log, run
 
 import faultbound as fb
-from faultbound.detector.comparison.splitting import Log, split
-from faultbound.logs.table import Table
+from faultbound.comparison.held_out import Log, split
+from faultbound.io.table import Table
 from faultbound.methods import registry
 from faultbound.methods.bounded.method import Box
 
@@ -57,7 +57,7 @@ def test_a_slow_method_is_measured_on_a_sample():
 
 
 class Broken(Box):
-    def train(self, history):
+    def train(self, history, folds):
         raise ZeroDivisionError("no luck")
 
 

@@ -3,7 +3,7 @@ from pathlib import PureWindowsPath
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from faultbound.fleet.naming import file_stems
+from faultbound.fleet.assets import file_stems
 
 
 @given(st.sets(st.text(min_size=1) | st.text("aA./\\%: ", min_size=1), max_size=8))

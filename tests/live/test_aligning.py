@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from faultbound.live.aligning import ONE_ROW, Aligner, Sample
+from faultbound.live.aligner import ONE_ROW, Aligner, Sample
 from faultbound.live.messages import read_tag
 from faultbound.live.tally import Tally
-from faultbound.logs.schema import Signal
+from faultbound.preprocess.schema import Signal
 
 NAN = math.nan
 

@@ -54,7 +54,7 @@ def test_rows_are_resampled_as_the_history_was(tmp_path):
     (detector := fb.fit(fb.read(tmp_path / "history.csv", resample="4s"))).save(tmp_path / "m.fb")
     log = process_log(402, 300, seed=1).with_columns(heat=pl.when(pl.col("time") % 3 == 0).then("heat"))
     log.write_csv(tmp_path / "log.csv")
-    with mock.patch("faultbound.live.lines._READ_BYTES", 500), mock.patch("faultbound.live.inbox._MOST_BYTES", 1):
+    with mock.patch("faultbound.live.inbox._READ_BYTES", 500), mock.patch("faultbound.live.inbox._MOST_BYTES", 1):
         ran, verdicts = piped(log[np.r_[:9, 8, 2, 9:402]].write_csv(), tmp_path / "m.fb")
     assert "skipped 1 late, 1 repeated" in ran.err
     assert verdicts == detector.detect(tmp_path / "log.csv").rows[:-1].to_dicts()

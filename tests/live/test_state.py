@@ -3,7 +3,7 @@ import pytest
 from rigs import live
 
 import faultbound as fb
-from faultbound.base.archive import read_archive, write_archive
+from faultbound.storage.archive import read_archive, write_archive
 
 
 def test_a_restored_monitor_carries_on(tanks, model, log, tmp_path):
@@ -20,21 +20,21 @@ def test_a_restored_monitor_carries_on(tanks, model, log, tmp_path):
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda description, memory: (description, {"memory": ~memory}),
-        lambda description, memory: (description, {"memory": memory[:-8]}),
-        lambda description, memory: (description, {"other": np.zeros(3)}),
-        lambda description, memory: (description | {"notes": [1]}, {"memory": memory}),
-        lambda description, memory: (description | {"layout": "older"}, {"memory": memory}),
-        lambda description, memory: ({"format": 1}, {"memory": memory}),
+        lambda description, arrays: (description, arrays | {"steps.columns": 2 + arrays["steps.columns"]}),
+        lambda description, arrays: (description, dict(list(arrays.items())[1:])),
+        lambda description, arrays: (description, {"other": np.zeros(3)}),
+        lambda description, arrays: (description | {"notes": [1]}, arrays),
+        lambda description, arrays: (description | {"format": 1}, {"memory": np.zeros(3)}),
+        lambda description, arrays: ({"format": 2}, arrays),
     ],
 )
 def test_a_damaged_state_is_refused_and_changes_nothing(tanks, log, tmp_path, spoil):
     monitor, path = tanks.monitor(), tmp_path / "state"
     monitor.save(path)
     monitor.update(log.row(0, named=True))
-    description, arrays = read_archive(path, "state", 1)
-    write_archive(path, "state", *spoil(description, arrays["memory"]))
-    with pytest.raises(fb.InputError, match=r"damaged|another version"):
+    description, arrays = read_archive(path, "state", 2)
+    write_archive(path, "state", *spoil(description, arrays))
+    with pytest.raises(fb.InputError, match="damaged"):
         monitor.restore(path)
     assert monitor.update(log.row(1, named=True)) == live(tanks, log[:2])[1]
 

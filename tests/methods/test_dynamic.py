@@ -6,7 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 import faultbound as fb
-from faultbound.methods.imputing import impute, imputer_for
+from faultbound.numerics.imputation import impute, imputer_for
 
 HISTORY, ROWS = 3000, 5000
 ROW = np.arange(ROWS)

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from faultbound.logs.history import History, Stretch
-from faultbound.methods.pareto.detrending import WARM_UP, detrended, ranges_of
+from faultbound.methods.pareto.detrend import WARM_UP, detrended, ranges_of
 from faultbound.methods.pareto.objectives import WORST_LOSS, Objectives
 from faultbound.methods.pareto.search import Search, evolve, non_dominated, prune
+from faultbound.preprocess.history import History, Stretch
 
 
 def test_the_objectives_are_the_counts_plus_the_scaled_cross_entropy():

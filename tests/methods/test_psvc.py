@@ -9,10 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import faultbound as fb
-from faultbound.methods.psvc.machine import Machine, outputs
+from faultbound.methods.psvc.machine import Machine, fit_sigmoid, outputs, reduced
 from faultbound.methods.psvc.negatives import Recipe, outskirts
-from faultbound.methods.psvc.reducing import reduced
-from faultbound.methods.psvc.sigmoid import fit_sigmoid
 from faultbound.methods.psvc.subspaces import model_size, principal_components
 from faultbound.sets.volume import ball_volume
 

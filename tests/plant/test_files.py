@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import truncnorm
 
 import faultbound as fb
-from faultbound.expressions.parsing import parse
+from faultbound.expressions.parser import parse
 from faultbound.expressions.tree import value_of
 from faultbound.plant.definition import Noise
 

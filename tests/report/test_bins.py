@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from faultbound.report.bins import Binner
+from faultbound.charts.bins import Binner
 
 
 @given(st.integers(1, 3000), st.integers(1, 500), st.integers(0, 100))

@@ -11,8 +11,8 @@ import pytest
 from rigs import TAGS, process_log, run
 
 import faultbound as fb
-from faultbound.detector.reporting import tracing
-from faultbound.report.words import Clock, told_apart
+from faultbound.charts.words import Clock, told_apart
+from faultbound.report import traces as tracing
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.svm import SVC
 
-from faultbound.base.lanes import LANES
+from faultbound.numerics.lanes import LANES
 from faultbound.sets.radial import exp_minus, radial_of_svm, radial_value
 
 

@@ -8,11 +8,11 @@ from scipy.spatial.distance import cdist
 from sklearn.svm import OneClassSVM
 
 from faultbound.sets.recipes import SVMRecipe
+from faultbound.sets.search import golden_section
 from faultbound.sets.shapes.bumps import bumps_of
 from faultbound.sets.shapes.neighbours import neighbours_of
 from faultbound.sets.shapes.shape import scores_of
 from faultbound.sets.superlevel import polynomial_of
-from faultbound.sets.tuning import golden_section
 
 RNG = np.random.default_rng(0)
 POINTS, QUERIES = RNG.normal(size=(700, 3)), 1.5 * RNG.normal(size=(500, 3))

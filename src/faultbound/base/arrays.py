@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
-Halves: TypeAlias = NDArray[np.uint16]  # the upper halves of singles: see `lanes.halved`
+Halves: TypeAlias = NDArray[np.uint16]  # the upper halves of singles: see `lanes.to_bfloat16`
 Ints: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 Texts: TypeAlias = NDArray[np.str_]

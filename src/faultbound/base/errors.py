@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -21,3 +22,8 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     if near := difflib.get_close_matches(wrong[:200].casefold(), choices, n=1):
         return f"Did you mean {choices[near[0]]!r}?"
     return f"The choices are {listed(choices.values(), 14)}." if choices else "There are none to choose from."
+
+
+def require(extra: str, purpose: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise InputError(f'{purpose} needs an extra. Run: pip install "faultbound[{extra}]"')

@@ -10,6 +10,9 @@ A field is a float, an int, a bool, another NamedTuple, or an annotated array:
 A name takes its value where it first stands alone, and must agree everywhere else. A nested NamedTuple sees the
 names that stand before it, and keeps its new ones to itself. `Annotated[Radial, "dimensions=2*signals"]` sets
 one for it. Where all that is not enough, the NamedTuple may have a method `is_sound()`.
+
+A record that is padded for the processor has a method `statistics()`. It gives the record that is saved in its
+place, whose `laid_out()` gives the padded one back.
 """
 
 import math
@@ -36,15 +39,30 @@ def arrays_in(record: tuple[Any, ...], prefix: str = "") -> dict[str, NDArray[An
     return found
 
 
-def rebuilt(kind: Any, arrays: Mapping[str, NDArray[Any]], sizes: dict[str, int], prefix: str = "") -> Any:
-    """The NamedTuple `kind` from its leaves. `sizes` holds the lengths that are known, and gains the rest."""
+def statistics_of(record: Any) -> Any:
+    """The record as it is saved."""
+    if hasattr(record, "statistics"):
+        return record.statistics()
+    return type(record)(*map(statistics_of, record)) if hasattr(record, "_fields") else record
+
+
+def rebuilt(
+    kind: Any, arrays: Mapping[str, NDArray[Any]], sizes: dict[str, int], prefix: str = "", padded: bool = False
+) -> Any:
+    """The NamedTuple `kind` from the leaves of its statistics, or from its own if they are `padded`.
+
+    `sizes` holds the lengths that are known, and gains the rest.
+    """
+    if hasattr(kind, "statistics") and not padded:
+        stored = rebuilt(get_type_hints(kind.statistics)["return"], arrays, dict(sizes), prefix)
+        return rebuilt(kind, arrays_in(stored.laid_out(), prefix), sizes, prefix, padded=True)
     fields, bounds = {}, []
     for field, hint in get_type_hints(kind, include_extras=True).items():
         name = prefix + field
         base, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
         if hasattr(base, "_fields"):
             given = {key: _length(formula, sizes) for key, _, formula in (note.partition("=") for note in notes)}
-            fields[field] = rebuilt(base, arrays, sizes | given, f"{name}.")
+            fields[field] = rebuilt(base, arrays, sizes | given, f"{name}.", padded)
             continue
         is_scalar = base in (float, int, bool)
         axes = [] if is_scalar else notes.pop(0).split()

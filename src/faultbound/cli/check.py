@@ -18,6 +18,6 @@ def check(
     resample: Resample = None,
 ) -> None:
     """Show what is read from a log, and what is odd in it."""
-    from faultbound.logs import checking
+    from faultbound.preprocess import check as checking
 
     show(checking.check(log, time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from faultbound.base.errors import InputError
-from faultbound.base.writing import check_outputs, whole_file
+from faultbound.base.outputs import check_outputs, whole_file
 from faultbound.cli.arguments import (
     Confidence,
     DayFirst,
@@ -26,7 +26,7 @@ from faultbound.cli.arguments import (
     settings,
 )
 from faultbound.cli.terminal import show, tell
-from faultbound.report.pages import check_report
+from faultbound.report.html import check_report
 
 _METHOD = "A method to include; may be repeated, or a list with commas. By default, all that suit the data."
 _TEST = "A log to measure on. By default the later part of the logs is held out."
@@ -62,9 +62,9 @@ def compare(
     """Fit every method on part of your data, and measure them on the rest."""
     check_outputs([output], [*(logs or []), *(test or []), plant])
     check_report(report, [output, *(logs or []), *(test or []), plant])
-    from faultbound.detector.comparison import comparing
-    from faultbound.logs.table import Reading
-    from faultbound.logs.writing import write_csv
+    from faultbound.comparison import compare as comparing
+    from faultbound.io.csv_output import write_csv
+    from faultbound.io.table import Reading
 
     options: dict[str, dict[str, Any]] = {}
     for key, value in settings(option, "--option").items():

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from faultbound.base.errors import InputError
-from faultbound.base.writing import whole_file
+from faultbound.base.outputs import whole_file
 from faultbound.cli.terminal import show, show_table, tell
 
 _CLOG = "p2*0.9@4000"
@@ -23,10 +23,10 @@ def demo(
 
     import numpy as np
 
-    from faultbound.base.compiling import cache_folder
-    from faultbound.detector.fitting import fit
-    from faultbound.logs.table import Table
-    from faultbound.logs.writing import write_csv
+    from faultbound.detector.fit import fit
+    from faultbound.io.csv_output import write_csv
+    from faultbound.io.table import Table
+    from faultbound.numerics.jit import cache_folder
     from faultbound.plant.plant import Plant
 
     plant = Plant.example("three_tank")

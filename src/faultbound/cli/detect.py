@@ -8,11 +8,11 @@ from typing import Annotated
 from typer import Option
 
 from faultbound.base.errors import InputError
-from faultbound.base.writing import BINARY_LOGS, check_outputs, check_suffix
+from faultbound.base.outputs import BINARY_LOGS, check_outputs, check_suffix
 from faultbound.cli.arguments import DayFirst, Encoding, Logs, ModelFile, Report, Resample, Sheet, Time
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
 from faultbound.cli.terminal import show, show_table, tell
-from faultbound.report.pages import check_report
+from faultbound.report.html import check_report
 
 
 def detect(
@@ -46,8 +46,8 @@ def detect(
     check_outputs([output, events], [model, *logs])
     check_report(report, [output, events, model, *logs])
     from faultbound.detector.detector import load
-    from faultbound.detector.result import summary
-    from faultbound.detector.scanning import scan
+    from faultbound.detector.scan import scan
+    from faultbound.runtime.run import summary
 
     detector = load(model)
     for table in (output, events):

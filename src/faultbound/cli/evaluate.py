@@ -6,7 +6,7 @@ from typer import Option
 
 from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, ModelFile, Report, Resample, Sheet, Time
 from faultbound.cli.terminal import show, tell
-from faultbound.report.pages import check_report
+from faultbound.report.html import check_report
 
 
 def evaluate(
@@ -25,7 +25,7 @@ def evaluate(
     """Measure false alarms and misses. Without a label, the logs are healthy."""
     check_report(report, [model, *logs])
     from faultbound.detector.detector import load
-    from faultbound.logs.sources import open_tables
+    from faultbound.io.sources import open_tables
 
     detector = load(model)
     reading = detector.reading().updated(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from faultbound.base.errors import InputError
-from faultbound.base.writing import BINARY_LOGS, TEXT_LOGS, check_outputs, check_suffix
+from faultbound.base.outputs import BINARY_LOGS, TEXT_LOGS, check_outputs, check_suffix
 from faultbound.cli.arguments import (
     Confidence,
     DayFirst,
@@ -27,7 +27,7 @@ from faultbound.cli.arguments import (
 )
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
 from faultbound.cli.terminal import show, tell
-from faultbound.report.pages import check_report
+from faultbound.report.html import check_report
 
 
 def fit(
@@ -63,8 +63,8 @@ def fit(
         check_suffix(output, "a model, such as pump.fb", BINARY_LOGS + TEXT_LOGS)
         check_outputs([output], [*(logs or []), plant])
         check_report(report, [output, *(logs or []), plant])
-    from faultbound.detector import fitting
-    from faultbound.logs.table import Reading
+    from faultbound.detector.fit import fit as fit_detector
+    from faultbound.io.table import Reading
 
     reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)
     keywords: dict[str, Any] = {
@@ -83,7 +83,7 @@ def fit(
 
         report_fleet(fit_fleet(fleet, output, by=by, workers=workers, scheduler=scheduler, **(given | options)))
         return
-    detector = fitting.fit(logs or None, **(given | options))
+    detector = fit_detector(logs or None, **(given | options))
     detector.save(output)
     show(detector.info(notes=False))
     tell(*detector.notes, f"Saved {output}.")

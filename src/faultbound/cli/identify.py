@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from faultbound.base.writing import check_outputs
+from faultbound.base.outputs import check_outputs
 from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, Resample, Running, Sheet, Time
 from faultbound.cli.terminal import show, show_table, tell
 
@@ -30,7 +30,7 @@ def identify(
 ) -> None:
     """Estimate a plant's parameters, noise and tolerances from healthy logs."""
     check_outputs([output], [plant, *logs])
-    from faultbound.logs.table import Reading
+    from faultbound.io.table import Reading
     from faultbound.plant.plant import MARGIN, Plant
 
     reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)

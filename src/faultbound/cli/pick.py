@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from faultbound.base.writing import check_outputs
+from faultbound.base.outputs import check_outputs
 from faultbound.cli.arguments import ModelFile
 from faultbound.cli.terminal import show, tell
 

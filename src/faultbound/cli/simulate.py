@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from faultbound.base.writing import check_outputs, whole_file
+from faultbound.base.outputs import check_outputs, whole_file
 from faultbound.cli.arguments import Seed, settings
 from faultbound.cli.terminal import tell
 
@@ -25,7 +25,7 @@ def simulate(
 ) -> None:
     """Simulate a plant's log, healthy or with faults."""
     check_outputs([output], [plant, inputs])
-    from faultbound.logs.writing import write_csv
+    from faultbound.io.csv_output import write_csv
     from faultbound.plant.plant import Plant
 
     start = settings(initial, "--initial")

@@ -12,7 +12,7 @@ from typer import Option
 
 from faultbound.base.durations import seconds_in
 from faultbound.base.errors import InputError
-from faultbound.base.writing import check_outputs
+from faultbound.base.outputs import check_outputs
 from faultbound.cli.arguments import ModelFile, Time
 from faultbound.cli.terminal import tell
 
@@ -56,9 +56,9 @@ def watch(
     FAULTBOUND_MQTT_USERNAME and FAULTBOUND_MQTT_PASSWORD, or the same with OPCUA.
     """
     check_outputs([state], [model])
-    from faultbound.detector.model import read_model
+    from faultbound.live.plan import Plan, open_watch
     from faultbound.live.tally import Tally
-    from faultbound.live.wiring import Plan, open_watch
+    from faultbound.storage.model_file import read_model
 
     stale_seconds, wait_seconds, period_seconds = (
         None if text is None else seconds_in(text) for text in (stale_after, wait, period)

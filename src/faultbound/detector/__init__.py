@@ -1,1 +1,1 @@
-"""The pipeline put together: fit a detector, save it, and run it on logs or live."""
+"""The public faces: `fit`, `Detector`, `Result` and `Monitor`."""

@@ -1,25 +1,45 @@
 """`Detector`, the public face of a fitted model."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, runtime_checkable
 
-from faultbound.alarms.promise import Promise
-from faultbound.alarms.validation import Validation
 from faultbound.base.errors import InputError
-from faultbound.base.signatures import checked
-from faultbound.base.writing import PathLike
-from faultbound.detector.evaluation import Evaluation, evaluate
-from faultbound.detector.model import Model, read_model, write_model
+from faultbound.base.outputs import PathLike
+from faultbound.base.schemas import checked
+from faultbound.calibration.delays import Delays
+from faultbound.calibration.healthy import Calibrated
+from faultbound.calibration.promise import Promise, Target, parse_target
+from faultbound.calibration.validation import Validation
 from faultbound.detector.monitor import Monitor
-from faultbound.detector.result import Result, judge_table
-from faultbound.logs.labels import find_labels
-from faultbound.logs.sources import Data, is_pandas, open_tables, runs_in
-from faultbound.logs.table import Reading, match_names
-from faultbound.report.pages import fragment, plot_page, write_page
+from faultbound.detector.result import Evaluation, Result
+from faultbound.io.sources import Data, is_pandas, open_tables, runs_in
+from faultbound.io.table import Reading, match_names
+from faultbound.preprocess.labels import find_labels
+from faultbound.report.html import fragment, plot_page, write_page
+from faultbound.runtime.run import judge_table
+from faultbound.storage.model import Job, Model, model_of
+from faultbound.storage.model_file import read_model, write_model
 
-if TYPE_CHECKING:
-    from faultbound.detector.front import Front
+
+@runtime_checkable
+class HasFront(Protocol):
+    """A method that fits several detectors at once, and can pick among them again without training."""
+
+    def front(self, parameters: Any, target: Target, delays: Delays) -> Any: ...
+    def choice(self, wishes: Mapping[str, Any]) -> dict[str, Any]: ...
+    def pick(self, parameters: Any, target: Target, delays: Delays) -> Calibrated: ...
+    def findings(self, parameters: Any, limit: float) -> list[str]: ...
+
+
+def _with_front(job: Job) -> HasFront:
+    if not isinstance(method := job.make_method(), HasFront):
+        raise InputError(
+            f"This model's method, {job.method!r}, has no front to pick from. Fit a labelled log with "
+            "method='pareto' (--method pareto)."
+        )
+    return method
 
 
 class Detector:
@@ -83,14 +103,13 @@ class Detector:
                 f"Fit it again with ignore={label!r} (--ignore)."
             )
         known = fitted.faults if fitted else ()
-        return evaluate(result, None if label is None else find_labels(tables, label, healthy, known))
+        return Evaluation.of(result, None if label is None else find_labels(tables, label, healthy, known))
 
     @cached_property
-    def front(self) -> "Front":
+    def front(self) -> Any:
         """For `method="pareto"`: the members on training and validation rows, and their coefficients."""
-        from faultbound.detector.front import front_of
-
-        return front_of(self.model)
+        card = self.model.card
+        return _with_front(card.job).front(self.model.parameters, card.promise.target, card.delays)
 
     def pick(
         self,
@@ -111,9 +130,17 @@ class Detector:
             region: The largest shares of false alarms and of misses that are of interest.
             member: Take this member, numbered from 1, whatever the rule would pick.
         """
-        from faultbound.detector.picking import pick_again
-
-        return Detector(pick_again(self.model, far, pick=by, cost_ratio=cost_ratio, region=region, member=member))
+        card, target, method = self.model.card, self.promise.target, _with_front(self.model.card.job)
+        wishes = {"pick": by, "cost_ratio": cost_ratio, "region": region, "member": member}
+        given = {name: wish for name, wish in wishes.items() if wish is not None}
+        if far is not None:
+            target = parse_target(far, target.confidence, card.job.log.period, card.delays)
+            given = given if "cost_ratio" in given else {"pick": "far"} | given
+        job = card.job.model_copy(update={"options": card.job.options | method.choice(given), "far": target.far})
+        found = _with_front(job).pick(self.model.parameters, target, card.delays)
+        earlier = method.findings(self.model.parameters, card.limit)
+        notes = [*(note for note in card.notes if note not in earlier), *method.findings(found.parameters, found.limit)]
+        return Detector(model_of(job, card.delays, found, notes))
 
     def monitor(self) -> Monitor:
         return Monitor(self.model)
@@ -130,18 +157,18 @@ class Detector:
     @checked
     def report(self, path: PathLike) -> Path:
         """Write one HTML page on the fit, with the pictures that the method calls for."""
-        from faultbound.detector.reporting.fitted import fit_page
+        from faultbound.report.fit_page import fit_page
 
         return write_page(fit_page(self.model), path)
 
     def plot(self, *, figure: Any = None) -> Any:
         """The pictures of `report` as a Matplotlib figure: a new one, or the empty `figure` that is given."""
-        from faultbound.detector.reporting.fitted import fit_page
+        from faultbound.report.fit_page import fit_page
 
         return plot_page(fit_page(self.model), figure)
 
     def _repr_html_(self) -> str:
-        from faultbound.detector.reporting.fitted import detector_face
+        from faultbound.report.fit_page import detector_face
 
         return fragment(detector_face(self.model))
 

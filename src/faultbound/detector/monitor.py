@@ -8,22 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from faultbound.alarms.verdicts import ALARM, DETAILS, NO_DATA, STATUSES
 from faultbound.base.errors import InputError, listed
-from faultbound.base.signatures import checked
-from faultbound.base.writing import PathLike
-from faultbound.detector.keys import NO_KEY, Keys, find_keys
-from faultbound.detector.model import Model
-from faultbound.detector.state import Keeper
-from faultbound.detector.stream import Stream
-from faultbound.logs.cells import number_of_cell
-from faultbound.logs.clocks import EPOCH_RANGE
-from faultbound.logs.stamps import seconds_of_cell
-from faultbound.logs.steps import LATE, NO_CLOCK
-from faultbound.logs.timeline import check_period
-
-# The feed's period is checked once this many rows have come with times.
-ROWS_FOR_PERIOD = 20
+from faultbound.base.outputs import PathLike
+from faultbound.base.schemas import checked
+from faultbound.io.cells import number_of_cell
+from faultbound.io.stamps import seconds_of_cell
+from faultbound.io.time_columns import EPOCH_RANGE
+from faultbound.preprocess.steps import LATE, NO_CLOCK
+from faultbound.runtime.intake import NO_KEY, Flaw, Intake, Keys, Row, find_keys
+from faultbound.runtime.stream import Stream
+from faultbound.runtime.verdicts import ALARM, BLAME, DETAILS, FAULT, NO_DATA, STATUS, STATUSES, WARMING_UP
+from faultbound.storage.model import Model
 
 
 class LateRowError(InputError):
@@ -56,21 +51,23 @@ class Monitor:
         self.stream = Stream(model, 1)
         self._schema = model.card.job.log
         self._cells, self._verdict = self.stream.stepper.cells[0], self.stream.verdicts[0]
+        self._verdict[:] = np.nan
+        self._verdict[[STATUS, BLAME, FAULT]] = WARMING_UP, -1, -1
         self._time = self.stream.stepper.rows["time"]
         self._blames, self._faults = [*model.causes, ""], [*model.method.faults, ""]
         self._limit, self._details = model.card.limit, model.method.details
-        self._first_times: list[float] = []
         self._keys: Keys | None = None
         reading = self._schema.reading
         # A float below this is a time in seconds, and needs no reading.
         self._plain_below = EPOCH_RANGE[1] if reading.time_unit in (None, 1) and not reading.time_origin else -np.inf
         self._pick: Any = None
-        self._keeper = Keeper(model, self.stream)
+        self._intake = Intake(self.stream)
 
     def update(self, row: Any, time: Any = None) -> Verdict:
         """Judge one row: a mapping of signals, or their values in the order of the history's columns.
 
         The time may also be a key, or a pandas row's index. An absent key is a missing value, except in the first row.
+        A model that was fitted with `resample` gives the verdict of the latest row of its grid.
         """
         try:
             self._cells[:] = self._pick(row)
@@ -81,11 +78,13 @@ class Monitor:
             time = stamp if time is None else time
         if time is None and type(row) is not dict:
             time = _index_of(row)
-        self._time[0] = NO_CLOCK if time is None else self._seconds(time)
-        if self._schema.running:
-            self.stream.stepper.mark_running(1)
-        self.stream.push_part(0, 1)
-        self.stream.closed.clear()
+        seconds = NO_CLOCK if time is None else self._seconds(time)
+        if self._intake.resamples and seconds != NO_CLOCK:
+            for ready in self._intake.resampled([Row(self._cells.tolist(), seconds, time)], _refuse_late):
+                self._cells[:] = ready.cells
+                self._push(ready.seconds)
+        else:
+            self._push(seconds)
         numbers = self._verdict.tolist()
         status = int(numbers[1])
         if status == NO_DATA and self.stream.stepper.rows["step"][0] == LATE:
@@ -102,24 +101,27 @@ class Monitor:
     @checked
     def save(self, path: PathLike) -> None:
         """Write all that the monitor remembers, an open event included. The file is written whole or not at all."""
-        self._keeper.save(path)
+        self._intake.save(path)
 
     @checked
     def restore(self, path: PathLike) -> Self:
         """Carry on from a state that `save` or `faultbound watch` wrote with the same model."""
-        self._keeper.restore(path)
+        self._intake.restore(path)
         return self
 
     def _seconds(self, time: Any) -> float:
         is_plain = type(time) is float and time < self._plain_below
         seconds = time if is_plain else seconds_of_cell(time, self._schema.reading)
-        if len(self._first_times) < ROWS_FOR_PERIOD:
-            times = [*self._first_times, seconds]
-            if len(times) == ROWS_FOR_PERIOD:
-                self._first_times = times[1:]  # a feed that is refused stays so until its period is right
-                check_period(np.array(times), self._schema.period, "The live feed")
-            self._first_times = times
         return seconds if abs(seconds) < np.inf else np.nan
+
+    def _push(self, seconds: float) -> None:
+        if self._intake.admit(seconds):
+            self.stream.start_afresh()
+        self._time[0] = seconds
+        if self._schema.running:
+            self.stream.stepper.mark_running(1)
+        self.stream.push_part(0, 1)
+        self.stream.closed.clear()
 
     def _load_carefully(self, row: Any) -> Any:
         """Load a row with new keys, gaps or text, and return its time if it has one."""
@@ -148,6 +150,11 @@ class Monitor:
             keys = keys._replace(time=self._keys.time, clock=self._keys.clock)
         self._keys, self._pick = keys, itemgetter(*keys.columns)
         return keys
+
+
+def _refuse_late(flaw: Flaw, reason: str) -> None:
+    if flaw == "late":
+        raise LateRowError(f"{reason} Send rows in time order.")
 
 
 def _index_of(row: Any) -> datetime | timedelta | None:

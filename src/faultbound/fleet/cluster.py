@@ -13,9 +13,8 @@ from distributed import Client, KilledWorker, LocalCluster
 
 from faultbound.base.errors import InputError
 from faultbound.base.progress import track
-from faultbound.fleet.assets import Asset
+from faultbound.fleet.assets import Asset, file_stems
 from faultbound.fleet.jobs import Job, Outcome, reason_for
-from faultbound.fleet.naming import file_stems
 
 # Assets in one Parquet table are read together, as each reading may pass over all of it. This bounds the memory.
 _MOST_BATCH_CELLS = 30_000_000

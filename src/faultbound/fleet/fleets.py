@@ -9,16 +9,14 @@ from typing import Any
 
 import polars as pl
 
-from faultbound.base.errors import InputError
-from faultbound.base.extras import require
-from faultbound.base.writing import PathLike, check_outputs, whole_file
-from faultbound.detector.result import summary
-from faultbound.fleet.assets import Source
+from faultbound.base.errors import InputError, require
+from faultbound.base.outputs import PathLike, check_outputs, whole_file
+from faultbound.fleet.assets import Source, file_stems
 from faultbound.fleet.jobs import Detecting, Fitting, Job, Outcome
-from faultbound.fleet.naming import file_stems
-from faultbound.logs.table import Reading
-from faultbound.logs.writing import write_csv
+from faultbound.io.csv_output import write_csv
+from faultbound.io.table import Reading
 from faultbound.plant.plant import Plant
+from faultbound.runtime.run import summary
 
 
 @dataclass(frozen=True, repr=False)

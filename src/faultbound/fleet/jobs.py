@@ -11,14 +11,13 @@ from typing import Any, ClassVar
 import polars as pl
 
 from faultbound.base.errors import InputError
-from faultbound.base.writing import check_outputs
+from faultbound.base.outputs import check_outputs
 from faultbound.detector.detector import load
-from faultbound.detector.fitting import fit
-from faultbound.detector.model import write_model
-from faultbound.detector.scanning import scan
-from faultbound.fleet.assets import Asset, Source
-from faultbound.fleet.naming import marked_stem, plain_stem
+from faultbound.detector.fit import fit
+from faultbound.detector.scan import scan
+from faultbound.fleet.assets import Asset, Source, marked_stem, plain_stem
 from faultbound.plant.plant import Plant
+from faultbound.storage.model_file import write_model
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from faultbound.base.durations import seconds_in
-from faultbound.live.aligning import Aligner, Sample
+from faultbound.live.aligner import Aligner, Sample
 from faultbound.live.inbox import Inbox
-from faultbound.live.messages import MalformedError, Row, RowReader
-from faultbound.live.resampling import Resampler
+from faultbound.live.messages import MalformedError, RowReader
 from faultbound.live.tally import Tally
-from faultbound.logs.schema import Schema
+from faultbound.preprocess.schema import Schema
+from faultbound.runtime.intake import Row
 
 T = TypeVar("T")
 
@@ -41,7 +40,6 @@ class RowFeed(Feed[list[bytes]]):
         super().__init__(tally)
         self._reader = RowReader(schema)
         self._read: Callable[[bytes], Row | None] = self._reader.json if is_json else self._first
-        self._resampler = Resampler(seconds_in(period), tally) if (period := schema.reading.resample) else None
         self._noun, self._count = "Message" if is_json else "Line", 0
 
     def _rows(self, messages: list[list[bytes]]) -> list[Row]:
@@ -54,7 +52,7 @@ class RowFeed(Feed[list[bytes]]):
                         rows.append(row)
                 except MalformedError as error:
                     self.tally.skip("malformed", f"{self._noun} {self._count:,}: {error}")
-        return self._resampler.resampled(rows) if self._resampler else rows
+        return rows
 
     def _first(self, line: bytes) -> Row | None:
         line = line.removeprefix(BOM_UTF8).lstrip(b" ")

@@ -2,18 +2,17 @@
 
 import csv
 import math
-from collections.abc import Sequence
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_core import from_json
 
 from faultbound.base.errors import InputError
-from faultbound.detector.keys import NO_KEY, Keys, find_keys
-from faultbound.logs.cells import number_of_cell
-from faultbound.logs.schema import Schema, Signal
-from faultbound.logs.stamps import is_time_name, seconds_of_cell
-from faultbound.logs.steps import NO_CLOCK
+from faultbound.io.cells import number_of_cell
+from faultbound.io.stamps import is_time_name, seconds_of_cell
+from faultbound.preprocess.schema import Schema, Signal
+from faultbound.preprocess.steps import NO_CLOCK
+from faultbound.runtime.intake import NO_KEY, Keys, Row, find_keys
 
 MOST_MESSAGE_BYTES = 2**20
 _DELIMITERS = ",;\t|"
@@ -25,12 +24,6 @@ _GOOD_CODES = range(192, 256)
 
 class MalformedError(Exception):
     """One message cannot be read. The next one may be sound."""
-
-
-class Row(NamedTuple):
-    cells: Sequence[float]
-    seconds: float  # or NO_CLOCK
-    stamp: object  # the time as it was sent
 
 
 class RowReader:

@@ -12,11 +12,11 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from faultbound.base.errors import InputError
-from faultbound.live.aligning import Sample
+from faultbound.live.aligner import Sample
 from faultbound.live.feeds import Feed, RowFeed, TagFeed
 from faultbound.live.messages import MalformedError, read_tag, seconds_in_stamp
 from faultbound.live.servers import BACK_OFF_SECONDS, Link, Server
-from faultbound.logs.schema import Schema
+from faultbound.preprocess.schema import Schema
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 # At least once. A row that comes twice is skipped by its time.

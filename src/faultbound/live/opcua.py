@@ -13,12 +13,12 @@ from typing import Any
 from asyncua import Client, ua
 
 from faultbound.base.errors import InputError
-from faultbound.live.aligning import Sample
+from faultbound.io.cells import number_of_cell
+from faultbound.live.aligner import Sample
 from faultbound.live.feeds import TagFeed
 from faultbound.live.opcua_security import secure
 from faultbound.live.servers import BACK_OFF_SECONDS, Link, Server
-from faultbound.logs.cells import number_of_cell
-from faultbound.logs.schema import Schema
+from faultbound.preprocess.schema import Schema
 
 PORTS = {"opc.tcp": 4840}
 _TIMEOUT_SECONDS = 10

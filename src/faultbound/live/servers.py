@@ -9,8 +9,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from faultbound.base.errors import InputError, listed, suggestion
+from faultbound.io.table import match_names
 from faultbound.live.tally import Tell
-from faultbound.logs.table import match_names
 
 # The pause before a new attempt doubles from the first of these to the second.
 BACK_OFF_SECONDS = (1, 30)

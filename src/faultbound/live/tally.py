@@ -3,10 +3,11 @@
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import TypeAlias
+
+from faultbound.runtime.intake import Flaw
 
 Tell: TypeAlias = Callable[[str], None]
-Flaw: TypeAlias = Literal["malformed", "repeated", "late"]
 
 _SECONDS_BETWEEN_NOTES = 60.0
 

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import Any, Literal, TypeAlias
 
 from faultbound.base.errors import InputError, suggestion
-from faultbound.methods.method import Method
+from faultbound.calibration.learner import Learner
+from faultbound.scoring.method import Method
 
 Way: TypeAlias = Literal["plant", "history", "labelled"]
 
@@ -41,11 +42,29 @@ _NEEDS: dict[Way, str] = {
 }
 
 
-def method_class(way: Way, name: str) -> type[Method[Any]]:
+# Revisions that can still score, but no longer be trained.
+_RETIRED: dict[tuple[Way, str, int], str] = {}
+
+
+def stored_class(way: Way, name: str, revision: int) -> type[Method[Any]]:
+    """The method that a model's file names."""
+    if retired := _RETIRED.get((way, name, revision)):
+        return _imported(retired)
+    found = method_class(way, name if name in METHODS[way] else "auto")
+    if (found.name, found.revision) != (name, revision):
+        raise InputError(f"This version has no revision {revision} of a method {name[:40]!r}.")
+    return found
+
+
+def method_class(way: Way, name: str) -> type[Learner[Any]]:
     if name not in METHODS[way]:
         if ways := [_NEEDS[other] for other in METHODS if name in METHODS[other]]:
             raise InputError(f"The method {name!r} needs {', or '.join(ways)}.")
         raise InputError(f"There is no method {name!r}. {suggestion(name, METHODS[way])}")
-    module, _, attribute = METHODS[way][name].partition(":")
-    found: type[Method[Any]] = getattr(import_module(f"faultbound.methods.{module}"), attribute)
+    return _imported(METHODS[way][name])
+
+
+def _imported(home: str) -> type[Any]:
+    module, _, attribute = home.partition(":")
+    found: type[Any] = getattr(import_module(f"faultbound.methods.{module}"), attribute)
     return found

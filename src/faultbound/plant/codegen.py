@@ -9,14 +9,14 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from faultbound.expressions.printing import assign
+from faultbound.expressions.tree import assign
 from faultbound.plant.definition import Definition
 
 # Lanes are used in multiples of this, so that vector instructions leave no remainder.
 LANE_GROUP = 8
 
 
-class Layout(NamedTuple):
+class WorkRows(NamedTuple):
     """The row of the work array at which each group starts. The states start at row 0."""
 
     parameters: int
@@ -28,11 +28,11 @@ class Layout(NamedTuple):
     lanes: int
 
 
-def layout_of(plant: Definition) -> Layout:
+def layout_of(plant: Definition) -> WorkRows:
     n, p, u = len(plant.states), len(plant.parameters), len(plant.inputs)
     # Enough for the observer's secants in one call, and for a cloud of samples in few.
     lanes = max(math.ceil((5 * n + 2 * p + u + 4) / LANE_GROUP), 17) * LANE_GROUP
-    return Layout(n, n + p, n + p + u, 2 * n + p + u, 3 * n + p + u, 3 * n + p + u + len(plant.outputs), lanes)
+    return WorkRows(n, n + p, n + p + u, 2 * n + p + u, 3 * n + p + u, 3 * n + p + u + len(plant.outputs), lanes)
 
 
 def source_of(plant: Definition) -> str:
@@ -97,10 +97,7 @@ def _indented(lines: list[str], levels: int = 1) -> list[str]:
 _PREAMBLE = """\
 import math
 
-import numba
 import numpy as np
 
-compiled = numba.cfunc(
-    "void(CPointer(float64), int64, float64)", cache=True, error_model="numpy", fastmath={"contract", "arcp"}
-)
+from faultbound.numerics.jit import callback as compiled
 """

@@ -13,10 +13,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from faultbound.base.arrays import Floats, Records
-from faultbound.base.compiling import cache_folder, leaf
-from faultbound.base.writing import whole_file
+from faultbound.base.outputs import whole_file
 from faultbound.expressions.tree import Name
-from faultbound.plant.codegen import Layout, layout_of, source_of
+from faultbound.numerics.jit import cache_folder, leaf
+from faultbound.plant.codegen import WorkRows, layout_of, source_of
 from faultbound.plant.definition import Definition, Range, State
 
 # One for each row of the work array. `spread` is the first uncertainty of a state, the tolerance of a
@@ -35,7 +35,7 @@ class Equations(NamedTuple):
     advance: int
     observe: int
     dt: float
-    at: Layout
+    at: WorkRows
     quantities: Records
     work: Floats
 
@@ -53,7 +53,7 @@ def _module(source: str) -> ModuleType:
     """Numba caches only code that has a file. The file's name is a hash of its text."""
     name = f"faultbound_plant_{hashlib.sha256(source.encode()).hexdigest()[:24]}"
     path = cache_folder() / f"{name}.py"
-    if not path.exists():
+    if not path.exists() or not path.stat().st_size:
         with whole_file(path) as file:
             file.write(source.encode())
     specification = importlib.util.spec_from_file_location(name, path)

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from faultbound.base.errors import InputError, listed, suggestion
 from faultbound.base.schemas import Strict
-from faultbound.expressions.parsing import parse
+from faultbound.expressions.parser import parse
 from faultbound.expressions.tree import Call, Node, Text, names_in
 
 FORMAT = 1

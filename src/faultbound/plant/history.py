@@ -2,33 +2,28 @@
 
 from collections.abc import Sequence
 
-from faultbound.logs.cleaning import clean
-from faultbound.logs.history import History, assemble
-from faultbound.logs.labels import Labels
-from faultbound.logs.schema import Schema, Signal, describe, find_switches
-from faultbound.logs.table import Table
+from faultbound.io.table import Reading, Table
 from faultbound.plant.definition import Definition
+from faultbound.preprocess.history import History
+from faultbound.preprocess.labels import Labels
+from faultbound.preprocess.prepare import Declared, prepare
+from faultbound.preprocess.schema import Signal, describe
 
 
-def plant_signals(plant: Definition, tables: Sequence[Table]) -> list[Signal]:
+def declared_by(plant: Definition, tables: Sequence[Table]) -> Declared:
     """An input may be logged as words, such as ON and OFF."""
     named = [table for table in tables if table.named]
     logged = describe(named, plant.columns) if named else [None] * len(plant.columns)
-    return [
+    signals = [
         Signal(name=name, codes=seen.codes if seen else {}, unit=channel.unit or (seen.unit if seen else ""))
         for name, (_, channel), seen in zip(plant.columns, plant.channels, logged, strict=True)
     ]
+    return Declared(signals, plant.columns[: len(plant.inputs)], plant.dt)
 
 
 def healthy_history(
     plant: Definition, tables: Sequence[Table], labels: Labels | None, running: str | None
 ) -> tuple[History, list[str]]:
     """The healthy stretches, with wild cells blanked, and notes on what was left out."""
-    signals = tuple(plant_signals(plant, tables))
-    tables = [Schema(signals=signals).named(table) for table in tables]
-    switches = () if running is None else tuple(find_switches(tables, running, signals))
-    schema = Schema(signals=signals, switches=switches, running=running, period=plant.dt)
-    history, left_out = assemble(schema, tables, labels)
-    _, cleaned = clean(signals, history, plant.columns[: len(plant.inputs)])
-    read = dict.fromkeys(note for table in tables for note in table.notes)
-    return history.without_faults(), [*read, *left_out, *cleaned]
+    _, history, notes = prepare(tables, Reading(), declared_by(plant, tables), labels, (), running)
+    return history.without_faults(), notes

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import is_finite, leaf
+from faultbound.numerics.jit import is_finite, leaf
 from faultbound.plant.compiled import UNKNOWN_SPREAD
 from faultbound.plant.definition import Definition
 from faultbound.plant.secants import Linear, bend_count, cause_count, counts, linear_form, linearise

@@ -1,25 +1,26 @@
 """`Plant`, the public face of a plant's equations."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping
 from dataclasses import dataclass, field
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
+import tomlkit
 from pydantic import PrivateAttr, ValidationError
+from tomlkit.items import InlineTable, Item
 
 from faultbound.base.errors import InputError, suggestion
-from faultbound.base.schemas import explain
-from faultbound.base.signatures import checked
-from faultbound.base.writing import PathLike, whole_file
-from faultbound.logs.labels import find_labels
-from faultbound.logs.sources import Data, open_tables
-from faultbound.logs.table import Reading
+from faultbound.base.outputs import PathLike, whole_file
+from faultbound.base.schemas import Names, checked, explain
+from faultbound.io.sources import Data, open_tables
+from faultbound.io.table import Reading
 from faultbound.plant.definition import Definition, with_rough_defaults
 from faultbound.plant.history import healthy_history
 from faultbound.plant.simulation import simulate
+from faultbound.preprocess.labels import find_labels
 
 if TYPE_CHECKING:
     from faultbound.plant.identification.report import Identification
@@ -90,7 +91,6 @@ class Plant(Definition):
     @checked
     def save(self, path: PathLike) -> None:
         """Write a plant file, with the comments and layout of the one that this plant came from."""
-        from faultbound.plant.saving import toml_of
 
         text = toml_of(self, self._origin.text, self._origin.keys)
         with whole_file(path) as file:
@@ -101,7 +101,7 @@ class Plant(Definition):
         self,
         data: Data,
         *,
-        hold: str | Sequence[str] = (),
+        hold: Names = (),
         margin: float = MARGIN,
         label: str | None = None,
         healthy: object = None,
@@ -118,7 +118,7 @@ class Plant(Definition):
             label: A column that marks faulty rows, which are left out. `healthy`, `running`, `time` and `reading`
                 are as in `fit`.
         """
-        from faultbound.plant.identification.procedure import identify
+        from faultbound.plant.identification.identify import identify
 
         if healthy is not None and label is None:
             raise InputError("healthy= (--healthy) names a label, so it needs label= (--label) too.")
@@ -143,7 +143,7 @@ class Plant(Definition):
         rows: int | None = None,
         *,
         inputs: Data = None,
-        faults: str | Sequence[str] = (),
+        faults: Names = (),
         parameters: str | Mapping[str, float] = "random",
         initial: Mapping[str, float] | None = None,
         seed: int = 0,
@@ -162,3 +162,43 @@ class Plant(Definition):
         table = None if inputs is None else open_tables(inputs, Reading(), self.columns)[0]
         faults = [faults] if isinstance(faults, str) else faults
         return simulate(self, rows, table, faults, parameters, initial or {}, seed)
+
+
+def toml_of(plant: Definition, source: str, was: Mapping[str, Any]) -> str:
+    """`was` holds the keys that `source` stood for. Only those that have changed since are rewritten."""
+    document = tomlkit.parse(source)
+    _update(document, was, plant.model_dump(mode="json", exclude_defaults=True), depth=0)
+    text = tomlkit.dumps(document)
+    # A layout that cannot take the changes is given up, and never the numbers.
+    return text if not source or _says(text, plant) else toml_of(plant, "", {})
+
+
+def _update(table: MutableMapping[str, Any], was: Mapping[str, Any], keys: Mapping[str, Any], depth: int) -> None:
+    for key, value in keys.items():
+        if isinstance(value, dict):
+            if key not in table and depth > 0:
+                table[key] = _inline(value)
+            else:
+                table.setdefault(key, {})
+                before = list(entry := table[key])
+                _update(entry, was.get(key, {}), value, depth + 1)
+                if isinstance(entry, InlineTable) and list(entry) != before:  # its spacing would be left ragged
+                    table[key] = _inline(entry)
+        elif key not in table or was.get(key) != value:
+            table[key] = value
+    for key in was.keys() - keys.keys():
+        table.pop(key, None)
+
+
+def _inline(table: Mapping[str, Any]) -> Item:
+    """{ key = value, ... }, with each value spelled as it was."""
+    items = {key: _inline(part) if isinstance(part, dict) else tomlkit.item(part) for key, part in table.items()}
+    pairs = (f"{tomlkit.key(key).as_string()} = {item.as_string()}" for key, item in items.items())
+    return tomlkit.value(f"{{ {', '.join(pairs)} }}")
+
+
+def _says(text: str, plant: Definition) -> bool:
+    try:
+        return Definition(**tomllib.loads(text)).model_dump() == plant.model_dump()
+    except ValueError:
+        return False

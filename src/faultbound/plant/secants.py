@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import is_finite, leaf
+from faultbound.numerics.jit import is_finite, leaf
 from faultbound.plant.codegen import LANE_GROUP
 from faultbound.plant.compiled import UNKNOWN_SPREAD, Equations, advance, compile_plant, observe
 from faultbound.plant.definition import Definition

@@ -6,17 +6,35 @@ import numpy as np
 import polars as pl
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import kernel
 from faultbound.base.errors import InputError, suggestion
 from faultbound.base.progress import track
-from faultbound.logs.cells import numbers_of
-from faultbound.logs.stamps import seconds_of
-from faultbound.logs.table import Table
-from faultbound.logs.timeline import check_period, time_order
+from faultbound.io.cells import numbers_of
+from faultbound.io.stamps import seconds_of
+from faultbound.io.table import Table
+from faultbound.io.timeline import check_period, time_order
+from faultbound.numerics.jit import kernel
 from faultbound.plant.compiled import Equations, advance, compile_plant, observe
-from faultbound.plant.definition import Definition
+from faultbound.plant.definition import Definition, Noise
 from faultbound.plant.faults import Fault, parse_fault
-from faultbound.plant.noise import draw
+
+
+def draw(noises: Sequence[Noise | None], count: int, rng: np.random.Generator) -> Floats:
+    """(count, len(noises)) independent draws; zero where there is no noise."""
+    values = np.zeros((count, len(noises)))
+    for index, noise in enumerate(noises):
+        if noise is not None:
+            values[:, index] = _draw_one(noise, count, rng)
+    return values
+
+
+def _draw_one(noise: Noise, count: int, rng: np.random.Generator) -> Floats:
+    if noise.sd is None:
+        return (noise.bound or 0.0) * rng.uniform(-1, 1, count)
+    from scipy.special import ndtr, ndtri
+
+    tail = max(float(ndtr(-(noise.bound or np.inf) / noise.sd)), 1e-16)
+    return np.asarray(noise.sd * ndtri(rng.uniform(tail, 1 - tail, count)))
+
 
 MOST_ROWS = 100_000_000
 LABEL_COLUMN, TIME_COLUMN = "fault", "time"
@@ -166,3 +184,9 @@ def _check_names(given: Mapping[str, float], known: Mapping[str, object], what: 
             raise InputError(f"The plant has no {what} {name!r}. {suggestion(name, known)}")
         if not isinstance(value, int | float | np.number):
             raise InputError(f"The {what} {name!r} must be a number, not {value!r}.")
+
+
+def healthy_steps(plant: Definition, rows: int, parameters: str, seed: int) -> Floats:
+    """So many rows of inputs and outputs after the warm-up, for a picture."""
+    log = simulate(plant, plant.warm_up + rows, None, (), parameters, {}, seed)
+    return np.ascontiguousarray(log.select(plant.columns).to_numpy(), np.float64)

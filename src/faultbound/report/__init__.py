@@ -1,1 +1,1 @@
-"""Plain data in, figures and pages out. Only `figures` and the `charts` import Matplotlib."""
+"""The HTML pages."""

@@ -12,12 +12,11 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from faultbound.base.arrays import Flags, Floats, Ints
 from faultbound.base.errors import InputError, listed
 from faultbound.base.schemas import validated
-from faultbound.base.tolerance import rows_needed
-from faultbound.report.words import short
+from faultbound.charts.words import short
+from faultbound.numerics.tolerance import rows_needed
 from faultbound.sets import recipes
 from faultbound.sets.bound import Bound, VolumeMethod, bound_of, tuned
-from faultbound.sets.frame import spread_of
-from faultbound.sets.points import MOST_FITTED, distinct, limit_of, tame
+from faultbound.sets.frame import MOST_FITTED, distinct, limit_of, spread_of, tame
 from faultbound.sets.volume import Volume
 
 # Half of the points are held out, or up to this share if that is what it takes to prove the rate.
@@ -131,8 +130,8 @@ class BoundingSet(OutlierMixin, BaseEstimator):  # type: ignore[misc]
             features: The two to show, by name or place. By default, the pairs that are most correlated.
             figure: An empty figure to draw in, such as one of pyplot's.
         """
-        from faultbound.report.charts.clouds import Cloud, cloud_picture
-        from faultbound.report.figures import figure_of
+        from faultbound.charts.clouds import Cloud, cloud_picture
+        from faultbound.charts.figures import figure_of
 
         check_is_fitted(self)
         names = [

@@ -7,7 +7,7 @@ import numpy as np
 from faultbound.sets import recipes
 from faultbound.sets.bound import Bound
 from faultbound.sets.bounding_set import BoundingSet
-from faultbound.sets.condensing import condensed
+from faultbound.sets.condense import condensed
 from faultbound.sets.shapes.neighbours import Neighbours
 
 

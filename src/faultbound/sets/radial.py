@@ -4,9 +4,9 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import leaf
-from faultbound.base.lanes import LANES, sum_squared_gaps
+from faultbound.base.arrays import Floats, Ints, Singles
+from faultbound.numerics.jit import leaf
+from faultbound.numerics.lanes import LANES, in_lanes, out_of_lanes, sum_squared_gaps
 
 
 class Radial(NamedTuple):
@@ -16,6 +16,25 @@ class Radial(NamedTuple):
     weights: Annotated[Singles, f"blocks {LANES}"]  # zero in the last block's spare lanes
     gamma: float
     bias: float
+
+    def statistics(self) -> "StoredRadial":
+        sizes = np.max((self.weights != 0) * np.arange(1, LANES + 1), axis=1, initial=0)
+        centres, weights = out_of_lanes(self.centres, sizes), out_of_lanes(self.weights, sizes)
+        return StoredRadial(centres, weights, sizes, self.gamma, self.bias)
+
+
+class StoredRadial(NamedTuple):
+    centres: Annotated[Singles, "centres dimensions"]
+    weights: Annotated[Singles, "centres"]
+    sizes: Annotated[Ints, "blocks", f"<{LANES + 1}"]  # machines that share a sum each own whole blocks of it
+    gamma: float
+    bias: float
+
+    def is_sound(self) -> bool:
+        return bool(self.sizes.sum() == len(self.weights))
+
+    def laid_out(self) -> Radial:
+        return Radial(in_lanes(self.centres, self.sizes), in_lanes(self.weights, self.sizes), self.gamma, self.bias)
 
 
 def radial_of(centres: Floats, weights: Floats, gamma: float, bias: float = 0.0) -> Radial:

@@ -15,12 +15,12 @@ from faultbound.base.arrays import Floats
 from faultbound.base.schemas import Strict
 from faultbound.sets import superlevel
 from faultbound.sets.frame import Frame, Spread, frame_of
+from faultbound.sets.search import Trial, median_distance
 from faultbound.sets.shapes.bumps import Bumps, bumps_of
 from faultbound.sets.shapes.neighbours import MOST_NEIGHBOURS, Neighbours, neighbours_of
 from faultbound.sets.shapes.norm import Norm
 from faultbound.sets.shapes.polynomial import HIGHEST_DEGREE, Polynomial
 from faultbound.sets.shapes.shape import Shape
-from faultbound.sets.tuning import Trial, median_distance
 
 USUAL_K, _USUAL_DEGREE = 4, 4
 _TRIED_K = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import leaf
-from faultbound.base.lanes import TILE
-from faultbound.base.matrices import Matrix, Tile, matrix_of, multiply, tile_for
-from faultbound.methods.imputing import Imputer, impute, imputer_for
-from faultbound.methods.method import JUDGED, NO_DATA, Scores
+from faultbound.numerics.imputation import Imputer, covariance_with_gaps, impute, imputer_for
+from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.lanes import TILE
+from faultbound.numerics.matrices import Matrix, Tile, matrix_of, multiply, tile_for
+from faultbound.scoring.method import JUDGED, NO_DATA, Scores
 from faultbound.sets.frame import Frame
 
 # The share of the worst signal's part that is forgiven. With all of it, any signal of two would explain any row.
@@ -165,3 +165,37 @@ def _place_of_least(costs: Floats) -> int:
         bits = np.float64(costs[a]).view(np.int64)
         least = min(least, int((bits ^ (bits >> 63 & _MAGNITUDE_BITS)) & ~_PLACE_BITS | a))
     return least & _PLACE_BITS
+
+
+# Pairwise covariances are too noisy for a cloud's thin directions. They are widened by this, and then refined.
+_FIRST_RIDGE, _LATER_RIDGE, _ROUNDS = 0.1, 1e-6, 15
+
+
+def complete_rows(rows: Floats) -> Floats:
+    """The rows that have every cell, or if those are under half, all rows with their gaps filled.
+
+    Each gap gets a draw from its conditional law, as the means alone would make the cloud too thin. Draws and
+    covariance are renewed in turn (stochastic EM).
+    """
+    present = ~np.isnan(rows)
+    if 2 * (whole := present.all(axis=1)).sum() >= len(rows):
+        return np.asarray(rows[whole])
+    counts = np.maximum(present.sum(axis=0), 1)
+    mean = np.nansum(rows, axis=0) / counts
+    deviation = np.sqrt(np.nansum((rows - mean) ** 2, axis=0) / counts)
+    centred = (rows - mean) / np.where(deviation > 0, deviation, 1.0)
+    rng, identity = np.random.default_rng(0), np.eye(len(mean))
+    covariance = covariance_with_gaps(centred) + _FIRST_RIDGE * identity
+    for _ in range(_ROUNDS):
+        draws = rng.normal(size=rows.shape) @ np.linalg.cholesky(covariance).T
+        filled = np.ascontiguousarray(centred - draws)
+        _impute_rows(imputer_for(len(mean)), np.linalg.inv(covariance).astype(np.float64), filled)
+        filled += draws
+        covariance = filled.T @ filled / len(rows) + _LATER_RIDGE * identity
+    return np.where(present, rows, mean + deviation * filled)
+
+
+@kernel
+def _impute_rows(imputer: Imputer, precision: Floats, rows: Floats) -> None:
+    for i in range(len(rows)):
+        impute(imputer, precision, rows[i])

@@ -1,26 +1,62 @@
 """The sets of `faultbound.sets` as methods for healthy history."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import partial
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from faultbound.base.arrays import Floats
-from faultbound.base.compiling import bind
-from faultbound.base.matrices import Matrix, matrix_of
-from faultbound.logs.history import History
-from faultbound.methods.bounded import models
-from faultbound.methods.bounded.anchors import Anchors, anchors_of, explain_rows, fill_rows, scratch_for
-from faultbound.methods.bounded.gaps import complete_rows
-from faultbound.methods.method import Method, Scores
+from faultbound.base.arrays import Flags, Floats
+from faultbound.calibration.folds import Trained, train_each
+from faultbound.calibration.learner import Learner
+from faultbound.charts.blocks import Block
+from faultbound.charts.words import with_unit
+from faultbound.methods.bounded.anchors import Anchors, anchors_of, complete_rows, explain_rows, fill_rows, scratch_for
+from faultbound.numerics.jit import bind
+from faultbound.numerics.matrices import Matrix, matrix_of
+from faultbound.preprocess.history import History
+from faultbound.scoring.method import Scores
 from faultbound.sets import recipes
 from faultbound.sets.bound import Bound, bound_of, tuned
-from faultbound.sets.condensing import condensed
-from faultbound.sets.frame import place_points, spread_of
-from faultbound.sets.points import MOST_FITTED, distinct
+from faultbound.sets.condense import condensed
+from faultbound.sets.frame import MOST_FITTED, Frame, Spread, distinct, place_points, spread_of
+from faultbound.sets.shapes.bumps import Bumps
 from faultbound.sets.shapes.neighbours import Neighbours
 from faultbound.sets.shapes.norm import Norm
+from faultbound.sets.shapes.polynomial import Polynomial
 from faultbound.sets.shapes.shape import EXACT
+
+Row: TypeAlias = Annotated[Floats, "signals"]
+Rows: TypeAlias = Annotated[Floats, "rows signals"]
+
+
+class NormModel(NamedTuple):
+    frame: Frame
+    shape: Norm
+    usual: Row
+    sample: Rows
+
+
+class NeighboursModel(NamedTuple):
+    frame: Frame
+    shape: Neighbours
+    usual: Row
+    sample: Rows
+
+
+class BumpsModel(NamedTuple):
+    frame: Frame
+    shape: Bumps
+    usual: Row
+    sample: Rows
+
+
+class PolynomialModel(NamedTuple):
+    frame: Frame
+    shape: Polynomial
+    usual: Row
+    sample: Rows
+
 
 _MOST_ANCHORS = 512
 # A history has many gaps when more than this share of its rows have one.
@@ -31,19 +67,21 @@ _MOST_SURVEYED = 50_000
 _TUNING_BLOCKS = 10
 
 
-class _Layout(NamedTuple):
+class _Kernels(NamedTuple):
     """A model as the kernels read it."""
 
+    model: Any
     weights: Matrix
     anchors: dict[bool, Anchors]  # by whether the centre is the only one
 
 
-def _stages(model: Any, layout: _Layout, steps: Floats, scores: Scores, limit: float) -> list[Callable[[int], None]]:
+def _stages(layout: _Kernels, steps: Floats, scores: Scores, limit: float) -> list[Callable[[int], None]]:
     """The kernels that score a block, bound to a scorer's buffers.
 
     A convex set needs no anchor but its centre. While the limit is being set, though, gaps are filled from real
     rows, noise and all, so that it also holds for complete rows.
     """
+    model = layout.model
     if (alone := isinstance(model.shape, Norm) and limit < np.inf) not in layout.anchors:
         rows = model.usual[None] if alone else np.vstack([model.usual, model.sample])
         layout.anchors[alone] = anchors_of(model.frame, rows)
@@ -58,52 +96,60 @@ def _stages(model: Any, layout: _Layout, steps: Floats, scores: Scores, limit: f
     ]
 
 
-def _score(model: Any, _: Any, space: Any, steps: Floats, scores: Scores, limit: float, count: int) -> None:
-    layout, stages = space
+def _score(layout: _Kernels, _: Any, space: Any, steps: Floats, scores: Scores, limit: float, count: int) -> None:
+    (stages,) = space
     if not stages:
-        stages += _stages(model, layout, steps, scores, limit)
+        stages += _stages(layout, steps, scores, limit)
     for stage in stages:
         stage(count)
 
 
-class Bounded(Method[Any]):
+class Bounded(Learner[Any]):
     """The score is the set's own, and its limit comes from held-out blocks of time like any other."""
 
     Options: ClassVar[type[recipes.Recipe]]
-    score = _score
+    score = staticmethod(_score)
     lead_in = 0
 
-    def tuned(self, history: History) -> Self:
+    def train(self, history: History, folds: list[Flags]) -> Trained:
         rows = complete_rows(history.healthy_rows(_MOST_SURVEYED))
         self.options.check(int(np.count_nonzero(np.ptp(rows, axis=0))))
-        self._spread, blocks = spread_of(rows), np.array_split(rows, _TUNING_BLOCKS)
+        spread, blocks = spread_of(rows), np.array_split(rows, _TUNING_BLOCKS)
         first, second = (_without_copies(np.vstack(blocks[start::2])) for start in (0, 1))
-        self._recipe = tuned(self.options, first, second, self._spread, self.setting.far, self.setting.seed)
-        return self
+        recipe = tuned(self.options, first, second, spread, self.setting.far, self.setting.seed)
+        chosen = [f"{name}={value:.3g}" for name, value in recipe if value != getattr(self.options, name)]
+        notes = [f"Chose {', '.join(chosen)} for least volume."] if chosen else []
+        return Trained(train_each(partial(self._fitted, recipe, spread), history, folds), notes=notes)
 
-    def train(self, history: History) -> Any:
+    def _fitted(self, recipe: recipes.Recipe, spread: Spread, history: History) -> Any:
         logged = history.healthy_rows(MOST_FITTED)
         rows = complete_rows(logged)
         is_anchor = np.arange(len(rows)) % max(-(-len(rows) // _MOST_ANCHORS), 2) == 0
         # A gap that is filled from a fitted row looks too healthy, and many would pull the limit down.
         gappy = np.isnan(logged).any(axis=1).mean() > _MANY_GAPS and len(rows) > 1
-        frame, shape, _ = bound = self.bound(rows[~is_anchor] if gappy else rows)
+        frame, shape, _ = bound = self.bound(recipe, spread, rows[~is_anchor] if gappy else rows)
         sample = rows[is_anchor]
         scores = bound.scores(sample)
         # The centre has no noise of its own, so it is the best anchor wherever it is itself healthy.
         is_usual = bound.scores(frame.centre[None])[0] <= np.median(scores)
         return self.Parameters(frame, shape, frame.centre if is_usual else sample[np.argmin(scores)], sample)
 
-    def bound(self, rows: Floats) -> Bound:
-        return bound_of(self._recipe, _without_copies(rows), self._spread)
+    def bound(self, recipe: recipes.Recipe, spread: Spread, rows: Floats) -> Bound:
+        return bound_of(recipe, _without_copies(rows), spread)
 
-    def workspace(self, parameters: Any) -> tuple[_Layout, list[Callable[[int], None]]]:
-        """With a place for the stages, which the first call fills."""
-        return self.derived(parameters, lambda model: _Layout(matrix_of(model.frame.weights), {})), []
+    def layout(self, parameters: Any) -> _Kernels:
+        return _Kernels(parameters, matrix_of(parameters.frame.weights), {})
 
-    def findings(self, parameters: Any, limit: float) -> list[str]:
-        chosen = [f"{name}={value:.3g}" for name, value in self._recipe if value != getattr(self.options, name)]
-        return [f"Chose {', '.join(chosen)} for least volume."] if chosen else []
+    def workspace(self, parameters: _Kernels) -> tuple[list[Callable[[int], None]]]:
+        """A place for the stages, which the first call fills."""
+        return ([],)
+
+    def pictures(self, parameters: Any, limit: float) -> list[Block]:
+        from faultbound.charts.clouds import Cloud, cloud_picture
+
+        names = [with_unit(signal.name, signal.unit) for signal in self.setting.signals]
+        cloud = Cloud(parameters.sample, names, Bound(parameters.frame, parameters.shape).scores, limit)
+        return [cloud_picture("Healthy rows inside their bounding set", "A sample of the history.", cloud)]
 
     def volume(self, parameters: Any, limit: float, history: History) -> float | None:
         return Bound(parameters.frame, parameters.shape, limit).rough_volume()
@@ -115,40 +161,47 @@ def _without_copies(rows: Floats) -> Floats:
 
 
 class Box(Bounded):
-    Options, Parameters = recipes.BoxRecipe, models.NormModel
+    name = "box"
+    Options, Parameters = recipes.BoxRecipe, NormModel
 
 
 class Ball(Bounded):
-    Options, Parameters = recipes.BallRecipe, models.NormModel
+    name = "ball"
+    Options, Parameters = recipes.BallRecipe, NormModel
 
 
 class Ellipsoid(Bounded):
-    Options, Parameters = recipes.EllipsoidRecipe, models.NormModel
+    name = "ellipsoid"
+    Options, Parameters = recipes.EllipsoidRecipe, NormModel
 
 
 class KNN(Bounded):
-    Options, Parameters = recipes.KNNRecipe, models.NeighboursModel
+    name = "knn"
+    Options, Parameters = recipes.KNNRecipe, NeighboursModel
 
-    def bound(self, rows: Floats) -> Bound:
+    def bound(self, recipe: recipes.Recipe, spread: Spread, rows: Floats) -> Bound:
         """Condensing needs a limit before the real one is known, so it takes one from within these rows."""
-        bound = super().bound(rows)
+        bound = super().bound(recipe, spread, rows)
         if not self.options.condense:
             return bound
         assert isinstance(bound.shape, Neighbours)
         blocks = np.array_split(rows, _TUNING_BLOCKS)
-        trial = super().bound(np.vstack(blocks[::2])).scores(np.vstack(blocks[1::2]))
+        trial = super().bound(recipe, spread, np.vstack(blocks[::2])).scores(np.vstack(blocks[1::2]))
         limit = float(np.quantile(trial, 1 - self.setting.far))
         placed = bound.frame.place(rows).astype(np.float64)
         return bound._replace(shape=condensed(bound.shape, limit, placed, self.setting.seed))
 
 
 class Parzen(Bounded):
-    Options, Parameters = recipes.ParzenRecipe, models.BumpsModel
+    name = "parzen"
+    Options, Parameters = recipes.ParzenRecipe, BumpsModel
 
 
 class OneClassSVM(Bounded):
-    Options, Parameters = recipes.SVMRecipe, models.BumpsModel
+    name = "ocsvm"
+    Options, Parameters = recipes.SVMRecipe, BumpsModel
 
 
 class Superlevel(Bounded):
-    Options, Parameters = recipes.SuperlevelRecipe, models.PolynomialModel
+    name = "superlevel"
+    Options, Parameters = recipes.SuperlevelRecipe, PolynomialModel

@@ -14,10 +14,10 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import leaf
-from faultbound.base.lanes import TILE
-from faultbound.base.matrices import Matrix, Tile, matrix_of, multiply, tile_for
-from faultbound.methods.imputing import Imputer, impute, imputer_for
+from faultbound.numerics.imputation import Imputer, impute, imputer_for
+from faultbound.numerics.jit import leaf
+from faultbound.numerics.lanes import TILE
+from faultbound.numerics.matrices import Matrix, Tile, matrix_of, multiply, tile_for
 
 _LEVEL_RATE, _SPREAD_RATE = 0.3, 0.1
 _STEP_RATES = (0.3, 0.05)

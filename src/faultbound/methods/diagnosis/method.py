@@ -1,7 +1,8 @@
 """The default method for labelled history."""
 
 from dataclasses import replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,13 +11,13 @@ from faultbound.base.arrays import Flags, Floats
 from faultbound.base.errors import listed
 from faultbound.base.progress import track
 from faultbound.base.schemas import Strict
-from faultbound.logs.classes import clear_of_faults
-from faultbound.logs.folds import labelled_folds
-from faultbound.logs.history import History
-from faultbound.logs.labels import HEALTHY, UNLABELLED
+from faultbound.calibration.folds import Trained, score_folds, train_each
+from faultbound.calibration.learner import Learner
+from faultbound.calibration.validation import tradeoff
+from faultbound.charts.blocks import Block, Picture
 from faultbound.methods.diagnosis.features import LONGEST_MEMORY, first_memory, space_for
-from faultbound.methods.diagnosis.known import Known, learn_known, probabilities_at
-from faultbound.methods.diagnosis.scoring import (
+from faultbound.methods.diagnosis.forest import Known, learn_known, probabilities_at
+from faultbound.methods.diagnosis.kernel import (
     DETAILS,
     NOVELTY,
     PROBABILITY,
@@ -25,13 +26,13 @@ from faultbound.methods.diagnosis.scoring import (
     State,
     log_odds,
     score_steps,
-)  # fmt: skip
+)
 from faultbound.methods.dynamic.method import Dynamic
-from faultbound.methods.examples import examples_of
-from faultbound.methods.held_out import cross_validate
-from faultbound.methods.method import MARK, Method
-from faultbound.methods.tradeoff import tradeoff
-from faultbound.methods.trees import CHUNK
+from faultbound.numerics.trees import CHUNK
+from faultbound.preprocess.classes import clear_of_faults, examples_of
+from faultbound.preprocess.history import History
+from faultbound.preprocess.labels import HEALTHY, UNLABELLED
+from faultbound.scoring.method import MARK, Setting
 
 UNKNOWN = "unknown"
 _BANKS = {"levels": (True, False), "changes": (False, True), "both": (True, True)}
@@ -44,7 +45,7 @@ _NOVELTY_SHARE, _NOVELTY_COST = 0.25, 0.005
 # F1 is flat around its peak, and a few events decide where that lies. Cuts within this share of the least 1 − F1
 # count as equal, and the highest of them raises the fewest false alarms.
 _F1_SLACK = 0.1
-_MOST_NAMED = 5
+_MOST_NAMED, _MOST_DRAWN = 5, 20
 _NEVER = 1e30
 
 
@@ -54,53 +55,40 @@ class DiagnosisOptions(Strict):
     unknown: bool = True
 
 
-class Diagnosis(Method[Diagnoses]):
+class Diagnosis(Learner[Diagnoses]):
     """score = max(log-odds that the trees give to any fault − c₁, novelty − c₂).
 
     Novelty is the score of the default for healthy history, learned from the healthy rows. c₁ gives the best
     held-out F1 within the rate, and c₂ is as low as the rest of the rate and that F1 allow.
     """
 
+    name = "diagnosis"
     Parameters = Diagnoses
     Options = DiagnosisOptions
-    score = score_steps
+    score = staticmethod(score_steps)
     details = DETAILS
     folds = 5
     lead_in = LONGEST_MEMORY
     uses_limit = True
 
-    @property
-    def faults(self) -> tuple[str, ...]:
-        return (*self.setting.faults, UNKNOWN)
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        self.faults, self._watch = (*setting.faults, UNKNOWN), Dynamic(setting, Dynamic.Options())
 
-    @property
-    def miss_cost(self) -> float:
-        """The cuts have weighed the misses already."""
-        return np.inf
-
-    @property
-    def _watch(self) -> Dynamic:
-        return Dynamic(self.setting, Dynamic.Options())
-
-    def sizes(self) -> dict[str, int]:
-        return self._watch.sizes() | {"classes": 1 + len(self.setting.faults)}
-
-    def train(self, history: History) -> Diagnoses:
-        return self.train_folds(history, labelled_folds(history, self.folds))[-1]
-
-    def train_folds(self, history: History, folds: list[Flags]) -> list[Diagnoses]:
+    def train(self, history: History, folds: list[Flags]) -> Trained:
         bank = self.options.features
         if bank == "auto":
             merits = {bank: self._trial(history, folds, bank) for bank in track(_BANKS, "Choosing features")}
             bank = next(bank for bank in merits if merits[bank] >= max(merits.values()) - _CLEAR_GAIN)
         healthy = _healthy_part(history)
-        watches, held_out = cross_validate(self._watch.tuned(healthy), healthy, folds)
+        watches = self._watch.train(healthy, folds).models
+        held_out = score_folds(self._watch, watches, healthy, folds, np.inf)
         least_cut = float(
             np.nanquantile(held_out.scores[history.labels == HEALTHY], 1 - _NOVELTY_SHARE * self.setting.far)
         )
-        parts = track([*(history.where(~fold) for fold in folds), history], "Training")
-        knowns = [self._learned(part, bank, self.options.trees) for part in parts]
-        return [Diagnoses(known, watch, 0.0, least_cut) for known, watch in zip(knowns, watches, strict=True)]
+        knowns = train_each(partial(self._learned, bank=bank, trees=self.options.trees), history, folds)
+        models = [Diagnoses(known, watch, 0.0, least_cut) for known, watch in zip(knowns, watches, strict=True)]
+        return Trained(self._with_cuts(models, score_folds(self, models, history, folds, np.inf).details, history), 0.0)
 
     def _learned(self, history: History, bank: str, trees: int) -> Known:
         return learn_known(history, *_BANKS[bank], trees, self.setting.seed)
@@ -120,7 +108,7 @@ class Diagnosis(Method[Diagnoses]):
     def _best_cut(self, scores: Floats, faulty: Flags) -> float:
         return tradeoff(scores, faulty).best(float(np.quantile(scores[~faulty], 1 - self.setting.far)), slack=_F1_SLACK)
 
-    def adjusted(self, parameters: list[Diagnoses], details: Floats, history: History) -> list[Diagnoses]:
+    def _with_cuts(self, parameters: list[Diagnoses], details: Floats, history: History) -> list[Diagnoses]:
         rows = (history.labels != UNLABELLED) & ~np.isnan(details[:, PROBABILITY])
         faulty, novelty = history.labels[rows] > HEALTHY, details[rows, NOVELTY]
         odds = np.array([log_odds(p) for p in details[rows, PROBABILITY].tolist()])
@@ -135,8 +123,7 @@ class Diagnosis(Method[Diagnoses]):
         return [model._replace(known_cut=known_cut, novelty_cut=novelty_cut) for model in parameters]
 
     def findings(self, parameters: Diagnoses, limit: float) -> list[str]:
-        banks, importances = parameters.known.banks, parameters.known.importances
-        shares = importances[: banks.families * len(banks.mean)].reshape(banks.families, -1).sum(axis=0)
+        banks, shares = parameters.known.banks, parameters.known.shares()
         leading = [self.setting.signals[j].name for j in np.argsort(-shares)[:_MOST_NAMED]]
         bank = next(name for name, used in _BANKS.items() if used == (banks.levels, banks.changes))
         lines = [f"Features: {bank}. The trees lean most on {listed(leading)}."]
@@ -144,8 +131,14 @@ class Diagnosis(Method[Diagnoses]):
             lines.append("Changes are measured from the recent past, so the alarm of a long fault may fade.")
         return lines
 
-    def own_limit(self, parameters: Diagnoses) -> float:
-        return 0.0
+    def pictures(self, parameters: Diagnoses, limit: float) -> list[Block]:
+        from faultbound.charts.errors import draw_bars
+
+        shares = parameters.known.shares()
+        order = np.argsort(-shares)[:_MOST_DRAWN]
+        panels = {"Share of the trees' importance (%)": (100 * shares[order] / (shares.sum() or 1)).tolist()}
+        draw = partial(draw_bars, names=[self.setting.signals[j].name for j in order], panels=panels)
+        return [Picture("The signals that tell the known faults apart", "", draw, 0.5 + 0.22 * len(order))]
 
     def start(self, parameters: Diagnoses) -> State:
         memory = first_memory(parameters.known.banks), self._watch.start(parameters.healthy)

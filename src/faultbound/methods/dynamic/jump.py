@@ -8,11 +8,11 @@ that healthy drift builds up. So a bias stays in alarm until it goes away, or dr
 import numpy as np
 
 from faultbound.base.arrays import Singles
-from faultbound.base.compiling import leaf
 from faultbound.methods.dynamic.parameters import AGE, INVERSE_SCALE, ROW, TRAIT, Dynamics, Memory
 from faultbound.methods.dynamic.rounding import STEP
 from faultbound.methods.dynamic.shift import SHIFT_RATE
 from faultbound.methods.dynamic.vectors import WORK, product
+from faultbound.numerics.jit import leaf
 
 BASELINE_RATE = 0.03
 # The value while no baseline is held. It is low, so that the score stays graded by the other channels.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints, Singles
-from faultbound.base.compiling import kernel, leaf
-from faultbound.methods.dynamic.parameters import INVERSE_SCALE, MODE_WEIGHT, WIDTH, Layout
+from faultbound.methods.dynamic.parameters import INVERSE_SCALE, MODE_WEIGHT, WIDTH, Groups
+from faultbound.numerics.jit import kernel, leaf
 
 # A group has at most one signal for this many rows, so that its covariances can be learned.
 _ROWS_PER_SIGNAL = 6
@@ -24,7 +24,7 @@ _LEAST_MODE_SCALE = 0.1
 _LARGEST = 1e7
 
 
-def find_layout(rows: Floats) -> Layout:
+def find_layout(rows: Floats) -> Groups:
     """From a sample of healthy rows."""
     rows[:, np.isnan(rows).all(axis=0)] = 0.0  # a sparse signal may have no value in the sample
     centre, spread = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
@@ -47,7 +47,7 @@ def find_layout(rows: Floats) -> Layout:
         scale = np.select([constant[group], within < 1e-9 * overall], [overall, _LEAST_SCALE * overall], within)
         members[g, :size] = group
         scales[g, :, :size] = scale, 1 / scale, ~constant[group] / np.maximum(within, _LEAST_MODE_SCALE * overall)
-    return Layout(members, np.array(list(map(len, groups))), scales, modes, np.array(list(map(len, splits))))
+    return Groups(members, np.array(list(map(len, groups))), scales, modes, np.array(list(map(len, splits))))
 
 
 def _groups(plain: Singles, most: int) -> list[Ints]:
@@ -104,7 +104,7 @@ def _split(plain: Singles) -> Flags | None:
 
 
 @leaf
-def standardise(layout: Layout, g: int, values: Floats, z: Singles) -> int:
+def standardise(layout: Groups, g: int, values: Floats, z: Singles) -> int:
     """Fill z with group g's `values`, less the nearest mode's mean and over their scale. Returns that mode."""
     nearest, least = 0, np.inf
     if layout.mode_counts[g] > 1:
@@ -122,7 +122,7 @@ def standardise(layout: Layout, g: int, values: Floats, z: Singles) -> int:
 
 
 @leaf
-def gather(layout: Layout, g: int, steps: Floats, i: int, values: Floats) -> None:
+def gather(layout: Groups, g: int, steps: Floats, i: int, values: Floats) -> None:
     if layout.sizes[g] == steps.shape[1]:  # one group has all the signals, in order
         for j in range(steps.shape[1]):
             values[j] = steps[i, j]
@@ -134,7 +134,7 @@ def gather(layout: Layout, g: int, steps: Floats, i: int, values: Floats) -> Non
 
 
 @leaf
-def scatter(layout: Layout, g: int, values: Floats, row: Floats) -> None:
+def scatter(layout: Groups, g: int, values: Floats, row: Floats) -> None:
     """The inverse of `gather`."""
     if layout.sizes[g] == len(row):
         for j in range(len(row)):
@@ -145,7 +145,7 @@ def scatter(layout: Layout, g: int, values: Floats, row: Floats) -> None:
 
 
 @kernel
-def standardised(layout: Layout, g: int, steps: Floats) -> Singles:
+def standardised(layout: Groups, g: int, steps: Floats) -> Singles:
     """Group g of many steps, as (steps, its signals)."""
     values, z = np.empty(WIDTH), np.empty(WIDTH, np.float32)
     result = np.empty((len(steps), layout.sizes[g]), np.float32)

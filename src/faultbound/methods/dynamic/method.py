@@ -8,8 +8,9 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Singles, aligned
 from faultbound.base.errors import listed
-from faultbound.base.lanes import halved
-from faultbound.logs.history import History
+from faultbound.calibration.folds import Trained, score_folds, train_each
+from faultbound.calibration.learner import Learner
+from faultbound.charts.blocks import Block
 from faultbound.methods.dynamic.drift import SHORT_HISTORY, Drift, find_drift
 from faultbound.methods.dynamic.layout import find_layout, standardised
 from faultbound.methods.dynamic.parameters import (
@@ -22,7 +23,7 @@ from faultbound.methods.dynamic.parameters import (
     TRAIT,
     WIDTH,
     Dynamics,
-    Layout,
+    Groups,
     Memory,
 )
 from faultbound.methods.dynamic.preparing import MOST_ROWS, share_of_changes, spread_pieces, tamed
@@ -30,8 +31,9 @@ from faultbound.methods.dynamic.rounding import grids_of, unused_steps
 from faultbound.methods.dynamic.scoring import Workspace, first_memory, score_steps, workspace_for
 from faultbound.methods.dynamic.spectrum import band_count, references_for
 from faultbound.methods.dynamic.training import fit_group
-from faultbound.methods.method import Method
-from faultbound.methods.scorer import Scorer
+from faultbound.numerics.lanes import to_bfloat16
+from faultbound.preprocess.history import History
+from faultbound.scoring.scorer import Scorer
 
 # A signal is still when it moves less than this share of its scale.
 _STILL = 1e-2
@@ -49,20 +51,21 @@ _LEAST_SPREADS = np.array([0.01, 0.01, 0.15, 1.4])
 _LEAST_SPECTRUM_ZERO, _SPECTRUM_ROWS = -0.35, 600
 
 
-class Dynamic(Method[Dynamics]):
+class Dynamic(Learner[Dynamics]):
     """The score is the highest of four channels, each in a module of its own, over all the groups of signals.
 
     Each channel is gauged on held-out rows, so that its median is 0 and its 90% quantile at most 1.
     """
 
+    name = "dynamic"
     Parameters = Dynamics
-    score = score_steps
+    score = staticmethod(score_steps)
     details = views = CHANNELS
     trended = ("surprise", "shift")
     uses_limit = True
 
-    # Set by `tuned`: what the folds share.
-    layout: Layout
+    # Set by `_tuned`: what the folds share.
+    groups: Groups
     learnable: Flags
     rows: list[Singles]  # each group's standardised learnable rows, with gaps filled
     lively: list[Flags]
@@ -70,10 +73,15 @@ class Dynamic(Method[Dynamics]):
     steps: list[list[list[float]]]  # for each group and signal, the decimal steps coarser than the history's
     bands: int
 
-    def tuned(self, history: History) -> Self:
+    def train(self, history: History, folds: list[Flags]) -> Trained:
+        models = train_each(self._tuned(history)._fitted, history, folds)
+        models = [model.statistics().laid_out() for model in models]
+        return Trained(self._adjusted(models, score_folds(self, models, history, folds, np.inf).details, history))
+
+    def _tuned(self, history: History) -> Self:
         """Modes and scales come from the whole history, or a mode within one block would look like a fault."""
         tuned = copy.copy(self)
-        tuned.layout = layout = find_layout(history.healthy_rows(MOST_ROWS))
+        tuned.groups = layout = find_layout(history.healthy_rows(MOST_ROWS))
         tuned.learnable = spread_pieces(history)
         values = history.values if tuned.learnable.all() else history.values[tuned.learnable]
         tuned.rows = [tamed(standardised(layout, g, values)) for g in range(len(layout.sizes))]
@@ -89,8 +97,8 @@ class Dynamic(Method[Dynamics]):
         tuned.bands = band_count(max(map(len, history.stretches)))
         return tuned
 
-    def train(self, history: History) -> Dynamics:
-        layout, groups = self.layout, len(self.layout.sizes)
+    def _fitted(self, history: History) -> Dynamics:
+        layout, groups = self.groups, len(self.groups.sizes)
         part, place = history.where(self.learnable), np.cumsum(self.learnable) - 1
         traits = np.zeros((groups, len(TRAIT), WIDTH), np.float32)
         traits[:, TRAIT.fast_scale] = 1.0
@@ -115,7 +123,7 @@ class Dynamic(Method[Dynamics]):
             layout,
             *(
                 aligned(part)
-                for part in (traits, halved(regressions)[0], covariances, precisions, grids, units, gauges)
+                for part in (traits, to_bfloat16(regressions)[0], covariances, precisions, grids, units, gauges)
             ),
         )
         return model._replace(references=references_for(*self._powers(model, part), len(part), model, moving))
@@ -130,7 +138,7 @@ class Dynamic(Method[Dynamics]):
             pass
         return space.peaks[:, :, 0] / np.float32(space.recording[0]), space.peaks[:, :, 1]
 
-    def adjusted(self, parameters: list[Dynamics], details: Floats, history: History) -> list[Dynamics]:
+    def _adjusted(self, parameters: list[Dynamics], details: Floats, history: History) -> list[Dynamics]:
         judged = details[~np.isnan(details).any(axis=1)]
         if not len(judged):
             return parameters
@@ -172,3 +180,10 @@ class Dynamic(Method[Dynamics]):
 
     def workspace(self, parameters: Dynamics) -> Workspace:
         return workspace_for(parameters)
+
+    def pictures(self, parameters: Dynamics, limit: float) -> list[Block]:
+        from faultbound.charts.errors import correlation_picture
+
+        size = parameters.layout.sizes[0]
+        names = [self.setting.signals[j].name for j in parameters.layout.members[0, :size]]
+        return correlation_picture(names, parameters.covariances[0, 1, :size, :size], len(self.setting.signals))

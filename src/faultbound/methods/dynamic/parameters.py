@@ -6,8 +6,10 @@ proportion to the signals and every inner loop has a fixed length. Values are st
 
 from typing import Annotated, NamedTuple
 
-from faultbound.base.arrays import Floats, Halves, Ints, Singles
-from faultbound.base.lanes import LANES
+import numpy as np
+
+from faultbound.base.arrays import Flags, Floats, Halves, Ints, Singles
+from faultbound.numerics.lanes import LANES, in_lanes, lane_mask, out_of_lanes, to_bfloat16
 
 WIDTH = LANES
 CHANNELS = ("surprise", "shift", "spectrum", "jump")
@@ -61,7 +63,7 @@ TRAIT, ROW = _Traits(), _Rows()
 AGE, SURPRISE_LEVEL = range(2)
 
 
-class Layout(NamedTuple):
+class Groups(NamedTuple):
     """Which signals form each group, and how they are standardised."""
 
     members: Annotated[Ints, f"groups {WIDTH}", "<signals"]
@@ -75,7 +77,7 @@ SCALE, INVERSE_SCALE, MODE_WEIGHT = range(3)
 
 
 class Dynamics(NamedTuple):
-    layout: Layout
+    layout: Groups
     traits: Annotated[Singles, f"groups {len(TRAIT)} {WIDTH}"]
     # The prediction from each of two lags, and that of the drifting signals from the steady ones. Reading
     # the matrices is most of the cost of a row, and these need few digits.
@@ -92,6 +94,67 @@ class Dynamics(NamedTuple):
 
     def is_sound(self) -> bool:
         return len(self.traits) == len(self.layout.sizes) > 0 and 2 <= self.references.shape[1] <= 64
+
+    def statistics(self) -> "StoredDynamics":
+        groups, sizes, pairs = self.layout, self.layout.sizes, _pairs(self.layout.sizes)
+        regressions = (self.regressions.astype(np.uint32) << 16).view(np.float32)
+        vectors = groups.members, groups.scales, groups.modes, self.traits, self.grids
+        arrays = [sizes, groups.mode_counts, *(out_of_lanes(part, sizes) for part in vectors)]
+        arrays += [np.moveaxis(part, 1, -1)[pairs] for part in (regressions, self.covariances)]
+        return StoredDynamics._make([*arrays, out_of_lanes(self.references, _resonator_counts(sizes)), self.gauges])
+
+
+class StoredDynamics(NamedTuple):
+    """Signals stand in the order of their groups, and `pairs` are the entries of each group's matrix in turn."""
+
+    sizes: Annotated[Ints, "groups", f"1<{WIDTH + 1}"]
+    mode_counts: Annotated[Ints, "groups"]
+    members: Annotated[Ints, "signals"]
+    scales: Annotated[Floats, "signals 3"]
+    modes: Annotated[Floats, "signals modes"]
+    traits: Annotated[Singles, f"signals {len(TRAIT)}"]
+    grids: Annotated[Floats, "signals 2"]
+    regressions: Annotated[Singles, "pairs 3"]
+    covariances: Annotated[Floats, "pairs 2"]
+    references: Annotated[Singles, "resonators bands"]
+    gauges: Annotated[Floats, f"2 {len(CHANNELS)}"]
+
+    def is_sound(self) -> bool:
+        counts = tuple(int(part.sum()) for part in (self.sizes, self.sizes**2, _resonator_counts(self.sizes)))
+        return counts == (len(self.members), len(self.covariances), len(self.references))
+
+    def laid_out(self) -> Dynamics:
+        sizes, count = self.sizes, len(self.sizes)
+        regressions, covariances = np.zeros((count, 3, WIDTH, WIDTH)), np.tile(np.eye(WIDTH), (count, 2, 1, 1))
+        np.moveaxis(regressions, 1, -1)[_pairs(sizes)] = self.regressions
+        np.moveaxis(covariances, 1, -1)[_pairs(sizes)] = self.covariances
+        precisions, traits = covariances.astype(np.float32), in_lanes(self.traits, sizes)
+        for g, size in enumerate(sizes):
+            precisions[g, :, :size, :size] = np.linalg.inv(covariances[g, :, :size, :size])
+            traits[g, TRAIT.fast_scale, size:] = 1.0
+        members, scales, modes = (
+            in_lanes(self.members, sizes),
+            in_lanes(self.scales, sizes, 1),
+            in_lanes(self.modes, sizes),
+        )
+        return Dynamics(
+            Groups(members, sizes, scales, modes, self.mode_counts),
+            traits,
+            to_bfloat16(regressions)[0],
+            covariances,
+            precisions,
+            in_lanes(self.grids, sizes),
+            in_lanes(self.references, _resonator_counts(sizes), 1e-12),
+            self.gauges,
+        )
+
+
+def _pairs(sizes: Ints) -> Flags:
+    return np.asarray(lane_mask(sizes)[:, :, None] & lane_mask(sizes)[:, None])
+
+
+def _resonator_counts(sizes: Ints) -> Ints:
+    return np.asarray(sizes * np.minimum(WIDTH // sizes, 3))
 
 
 class Memory(NamedTuple):

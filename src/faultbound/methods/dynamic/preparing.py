@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Singles
-from faultbound.logs.history import History
 from faultbound.methods.dynamic.drift import second_moment, thinned
-from faultbound.methods.imputing import covariance_with_gaps, fill_history
+from faultbound.numerics.imputation import covariance_with_gaps, fill_history
+from faultbound.preprocess.history import History
 
 # More rows than this teach little. A longer history is learned from pieces spread over it, and back-tested whole.
 MOST_ROWS = 60_000

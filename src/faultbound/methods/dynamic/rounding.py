@@ -7,10 +7,10 @@ that a history of many digits shows, and so it would look like a lasting fault.
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import kernel, leaf
-from faultbound.logs.rounding import ROUNDED_STREAK, coarser_steps, on_grid
 from faultbound.methods.dynamic.parameters import INVERSE_SCALE, ROW, TRAIT, WIDTH, Dynamics, Memory
 from faultbound.methods.dynamic.vectors import product
+from faultbound.numerics.jit import kernel, leaf
+from faultbound.preprocess.quantisation import ROUNDED_STREAK, coarser_steps, on_grid
 
 STEP, STREAK, VALUE = range(3)
 COARSEST, FINEST = range(2)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles, aligned
-from faultbound.base.compiling import leaf
 from faultbound.methods.dynamic.jump import IDLE, jump
 from faultbound.methods.dynamic.layout import gather, scatter, standardise
 from faultbound.methods.dynamic.parameters import (
@@ -27,8 +26,9 @@ from faultbound.methods.dynamic.shift import shift
 from faultbound.methods.dynamic.spectrum import FIRST_RESONATOR, IMAGINARY, LOUD, POWER, QUIET, REAL, spectrum, tuning
 from faultbound.methods.dynamic.surprise import surprise
 from faultbound.methods.dynamic.vectors import WORK, largest
-from faultbound.methods.imputing import Imputer, imputer_for
-from faultbound.methods.method import JUDGED, WARMING_UP, Scores
+from faultbound.numerics.imputation import Imputer, imputer_for
+from faultbound.numerics.jit import leaf
+from faultbound.scoring.method import JUDGED, WARMING_UP, Scores
 
 # A channel's memory is cut to this many times the limit, so that an alarm clears soon after its fault.
 _CEILING = 1.5

@@ -8,10 +8,10 @@ A signal that drifted in the history is followed, but no faster than it drifted 
 import numpy as np
 
 from faultbound.base.arrays import Singles
-from faultbound.base.compiling import leaf
 from faultbound.methods.dynamic.parameters import AGE, ROW, TRAIT, WIDTH, Dynamics, Memory
 from faultbound.methods.dynamic.vectors import WORK, clipped, dot, product
-from faultbound.methods.imputing import Imputer, impute
+from faultbound.numerics.imputation import Imputer, impute
+from faultbound.numerics.jit import leaf
 
 SHIFT_RATE = 0.15
 # The rates at which drift is followed: over the first rows, which catch up with it, and later.

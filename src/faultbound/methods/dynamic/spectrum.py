@@ -8,9 +8,9 @@ history showed. The first two bands are the noise that the other signals cannot 
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints, Singles, aligned
-from faultbound.base.compiling import leaf
 from faultbound.methods.dynamic.parameters import AGE, ROW, TRAIT, WIDTH, Dynamics, Memory
 from faultbound.methods.dynamic.vectors import WORK, clipped, largest
+from faultbound.numerics.jit import leaf
 
 LOUD, QUIET, FIRST_RESONATOR = range(3)
 REAL, IMAGINARY, POWER = range(3)

@@ -8,10 +8,10 @@ A drifting signal enters as its distance from a quick baseline.
 import numpy as np
 
 from faultbound.base.arrays import Singles
-from faultbound.base.compiling import leaf
 from faultbound.methods.dynamic.parameters import ROW, SURPRISE_LEVEL, TRAIT, WIDTH, Dynamics, Memory
 from faultbound.methods.dynamic.vectors import WORK, dot, product
-from faultbound.methods.imputing import Imputer, impute
+from faultbound.numerics.imputation import Imputer, impute
+from faultbound.numerics.jit import leaf
 
 _RATE = 0.2
 RECENT_RATE = 0.1

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Singles
-from faultbound.base.lanes import halved
 from faultbound.methods.dynamic.drift import Drift, block_share, second_moment, smoothed, thinned, wandering
 from faultbound.methods.dynamic.parameters import TRAIT
 from faultbound.methods.dynamic.shift import CATCH_UP_ROWS, SHIFT_RATE
 from faultbound.methods.dynamic.surprise import RECENT_RATE
+from faultbound.numerics.lanes import to_bfloat16
 
 # A firm ridge keeps the predictor from following a fault at once, and from overfitting a short history.
 _RIDGE = 0.1
@@ -63,7 +63,7 @@ def _fit_surprise(fit: GroupFit, pieces: list[Singles], drifts: Flags) -> None:
         pieces = [piece * scale.astype(np.float32) for piece in pieces]
     lagged = second_moment([np.hstack([piece[2:], piece[1:-1], piece[:-2]]) for piece in pieces])
     coefficients = np.linalg.solve(lagged[size:, size:] + _RIDGE * np.eye(2 * size), lagged[size:, :size])
-    _, coefficients = halved(coefficients)  # the errors are those of the matrices as they are stored
+    _, coefficients = to_bfloat16(coefficients)  # the errors are those of the matrices as they are stored
     mixing = np.vstack([np.eye(size), -coefficients])
     fit.regressions[:2] = coefficients.reshape(2, size, size)
     fit.covariances[0] += mixing.T @ lagged @ mixing
@@ -101,6 +101,6 @@ def _fit_jump(fit: GroupFit, pieces: list[Singles], smooth: list[Singles], drift
     quick = second_moment([piece - level for piece, level in zip(pieces, smooth, strict=True)])
     steady, across = quick[np.ix_(~drifts, ~drifts)], np.ix_(~drifts, drifts)
     coupling = np.linalg.solve(steady + np.diag(0.01 * np.diag(steady) + _FLOOR), quick[across])
-    fit.regressions[2][across] = coupling = halved(coupling)[1]
+    fit.regressions[2][across] = coupling = to_bfloat16(coupling)[1]
     residuals = [piece[:, drifts] - piece[:, ~drifts] @ coupling.astype(np.float32) for piece in pieces]
     fit.traits[TRAIT.abrupt : TRAIT.trend + 1, drifts] = wandering(residuals, drift.stepwise[drifts])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Halves, Singles
-from faultbound.base.compiling import leaf
-from faultbound.base.lanes import sum_products
 from faultbound.methods.dynamic.parameters import WIDTH
+from faultbound.numerics.jit import leaf
+from faultbound.numerics.lanes import sum_products
 
 
 class _Scratch(NamedTuple):

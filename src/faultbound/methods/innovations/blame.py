@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import kernel, leaf
-from faultbound.methods.method import Scores
+from faultbound.numerics.jit import kernel, leaf
 from faultbound.plant.observer import INPUTS, Belief, Observer, follow
 from faultbound.plant.secants import counts
+from faultbound.scoring.method import Scores
 
 # An episode ends after this many rows without an alarm. Within one, old rows fade by this factor.
 _QUIET_ROWS = 10

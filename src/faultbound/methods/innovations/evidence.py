@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import leaf
+from faultbound.numerics.jit import leaf
 from faultbound.plant.observer import FAR_OFF, SPIKE, Belief, Observer
 from faultbound.plant.secants import counts
 

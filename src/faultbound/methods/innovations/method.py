@@ -1,17 +1,19 @@
 """The default method for a plant's equations."""
 
-from typing import Annotated, NamedTuple
+from functools import partial
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats
-from faultbound.base.compiling import kernel, leaf
-from faultbound.logs.history import History
+from faultbound.base.arrays import Flags, Floats
+from faultbound.calibration.folds import Trained, train_each
+from faultbound.calibration.learner import PlantMethod
+from faultbound.charts.bins import Binner
+from faultbound.charts.blocks import Block, Picture
+from faultbound.charts.words import Clock
 from faultbound.methods.innovations.blame import Episode, no_episode, trace
 from faultbound.methods.innovations.evidence import HORIZONS, Evidence, no_evidence, search_space, unexplained, weigh
-from faultbound.methods.method import CANNOT_JUDGE, JUDGED, NO_DATA, WARMING_UP, Scores
-from faultbound.methods.plant_method import PlantMethod
-from faultbound.methods.scorer import Scorer
+from faultbound.numerics.jit import kernel, leaf
 from faultbound.plant.observer import (
     Belief,
     Observer,
@@ -24,9 +26,14 @@ from faultbound.plant.observer import (
     observer_of,
 )
 from faultbound.plant.secants import cause_count, counts
+from faultbound.plant.simulation import healthy_steps
+from faultbound.preprocess.history import History
+from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, NO_DATA, WARMING_UP, Scores, Setting
+from faultbound.scoring.scorer import Scorer
 
 # An input this many times its range's width outside that range is no reading.
 _WILD_WIDTHS = 10.0
+_PICTURED_ROWS = 1000
 
 
 class Whitening(NamedTuple):
@@ -107,14 +114,22 @@ class Innovations(PlantMethod[Whitening]):
     unexplained in them, so the test is blunted in just the directions and horizons where the model is wrong.
     """
 
+    name = "innovations"
     Parameters = Whitening
-    score = _score
+    score = staticmethod(_score)
 
-    @property
-    def suspects(self) -> dict[str, str]:
-        return {name: parameter.unit for name, parameter in self.plant.parameters.items()}
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        self.suspects = {name: parameter.unit for name, parameter in self.plant.parameters.items()}
 
-    def train(self, history: History) -> Whitening:
+    def train(self, history: History, folds: list[Flags]) -> Trained:
+        """The floor is the χ² quantile, with `far` shared among the horizons."""
+        from scipy.special import chdtri
+
+        floor = float(chdtri(len(self.plant.outputs), self.setting.far / len(HORIZONS)))
+        return Trained(train_each(self._whitening, history, folds), floor)
+
+    def _whitening(self, history: History) -> Whitening:
         m = len(self.plant.outputs)
         identity = np.tile(np.eye(m), (len(HORIZONS), 1, 1))
         if not history.stretches:
@@ -127,12 +142,6 @@ class Innovations(PlantMethod[Whitening]):
         # The small ridge keeps the factorisation sound when the model is wrong by many orders of magnitude.
         return Whitening(np.tril(np.linalg.inv(np.linalg.cholesky(identity + second * (1 + 1e-9 * identity)))))
 
-    def own_limit(self, parameters: Whitening) -> float:
-        """The χ² quantile, with `far` shared among the horizons."""
-        from scipy.special import chdtri
-
-        return float(chdtri(len(self.plant.outputs), self.setting.far / len(HORIZONS)))
-
     def start(self, parameters: Whitening) -> Memory:
         p, m = len(self.plant.parameters), len(self.plant.outputs)
         return Memory(first_belief(self.plant), no_evidence(p, m), no_episode(p, cause_count(self.plant), m))
@@ -141,3 +150,24 @@ class Innovations(PlantMethod[Whitening]):
         p, m = len(self.plant.parameters), len(self.plant.outputs)
         moments = np.zeros((len(HORIZONS), m + 1, m))
         return Workspace(observer_of(self.plant), search_space(p, m), moments, self.warm_up)
+
+    def pictures(self, parameters: Whitening, limit: float) -> list[Block]:
+        from faultbound.charts.timeline import SCORE_HEIGHT, Timeline, draw_timeline
+
+        steps = healthy_steps(self.plant, _PICTURED_ROWS, "corner", self.setting.seed)
+        scorer, binner = Scorer(self, parameters, limit, steps), Binner(3, _PICTURED_ROWS)
+        scorer.score(len(steps))
+        scores = np.where(scorer.scores.marks["status"] == JUDGED, scorer.scores.marks["score"], np.nan)
+        binner.add(
+            self.plant.dt * np.arange(len(steps), dtype=np.float64),
+            np.column_stack([scores, scores > limit, 0 * steps[:, 0]]),
+        )
+        line = Timeline(
+            Clock("seconds", self.plant.dt), limit, binner.bins(), ("alarm", "no rows"), np.empty((0, 2)), {}
+        )
+        caption = (
+            "Every parameter stands at an end of its tolerance, which is as far as a healthy plant can stray from the "
+            "equations. The inputs step at random within their ranges."
+        )
+        draw = partial(draw_timeline, line=line)
+        return [Picture("The score of a simulated healthy plant", caption, draw, SCORE_HEIGHT + 0.75)]

@@ -1,18 +1,28 @@
 """`method="pareto"`: one member of a front of logistic regressions scores each row."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from faultbound.base.arrays import Floats
-from faultbound.base.compiling import kernel, leaf
+from faultbound.base.arrays import Flags, Floats
 from faultbound.base.errors import listed
-from faultbound.logs.history import History
-from faultbound.methods.method import CANNOT_JUDGE, JUDGED, WARMING_UP, Method, Scores
-from faultbound.methods.pareto.carrying import carried
-from faultbound.methods.pareto.choice import ParetoOptions
-from faultbound.methods.pareto.detrending import Memory, detrend, is_warm, no_memory
-from faultbound.methods.pareto.training import LARGEST_FEATURE, Members, train_front
+from faultbound.base.schemas import validated
+from faultbound.calibration.delays import Delays
+from faultbound.calibration.folds import Trained
+from faultbound.calibration.healthy import Calibrated, check_length
+from faultbound.calibration.learner import Learner
+from faultbound.calibration.promise import Target
+from faultbound.charts.blocks import Block
+from faultbound.methods.pareto.detrend import Memory, detrend, is_warm, no_memory
+from faultbound.methods.pareto.fit import LARGEST_FEATURE, Members, train_front
+from faultbound.methods.pareto.front import Front, carried, front_of
+from faultbound.methods.pareto.options import Choice, ParetoOptions
+from faultbound.methods.pareto.pick import pick_from
+from faultbound.numerics.jit import kernel, leaf
+from faultbound.preprocess.history import History
+from faultbound.preprocess.labels import HEALTHY
+from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, WARMING_UP, Scores
 
 
 @leaf
@@ -48,20 +58,36 @@ def score_steps(
         mark.fault = _likeliest_fault(members.naming, features) if alarm else -1
 
 
-class Pareto(Method[Members]):
+class Pareto(Learner[Members]):
     """The score is the logit β₀ + Σ βⱼ xⱼ of the detrended signals, and each term is its signal's blame.
 
     The members minimise [FP + CE, FN + CE] (Carreño-Alvarado, Hernández-Alba and Reynoso-Meza, 2022, equation 13).
     Searches on different folds would give fronts whose members do not correspond. So `train` holds half of the
-    history out for good, and `alarms.picking` sets the limit on that half.
+    history out for good, and `pick` sets the limit on that half.
     """
 
+    name = "pareto"
     Parameters = Members
     Options = ParetoOptions
-    score = score_steps
+    score = staticmethod(score_steps)
 
-    def train(self, history: History) -> Members:
-        return train_front(history, self.setting, self.options)
+    def train(self, history: History, folds: list[Flags]) -> Trained:
+        return Trained([train_front(history, self.setting, self.options)])
+
+    def calibrate(self, history: History, target: Target, delays: Delays) -> Calibrated:
+        check_length(int(np.sum(history.labels == HEALTHY)), target, self, self.folds)
+        return pick_from(self, self.train(history, []).models[0], target, delays)
+
+    def pick(self, parameters: Members, target: Target, delays: Delays) -> Calibrated:
+        check_length(parameters.healthy_rows, target, self, self.folds)
+        return pick_from(self, parameters, target, delays)
+
+    def front(self, parameters: Members, target: Target, delays: Delays) -> Front:
+        return front_of(self, parameters, target, delays)
+
+    def choice(self, wishes: Mapping[str, Any]) -> dict[str, Any]:
+        """As options, which replace the whole of the earlier choice."""
+        return validated(Choice, wishes, "Cannot pick", "option").model_dump(mode="json")
 
     def findings(self, parameters: Members, limit: float) -> list[str]:
         spare = [signal.name for signal, goes in zip(self.setting.signals, parameters.spare, strict=True) if goes]
@@ -76,3 +102,8 @@ class Pareto(Method[Members]):
 
     def workspace(self, parameters: Members) -> tuple[Any, ...]:
         return (np.empty(len(parameters.gain)),)
+
+    def pictures(self, parameters: Members, limit: float) -> list[Block]:
+        from faultbound.methods.pareto.plots import pictures
+
+        return pictures(self.setting, parameters)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import kernel, leaf
+from faultbound.numerics.jit import kernel, leaf
 from faultbound.sets.radial import exp_minus
 
 # −log ε. No row's loss counts for more, so the scaled cross-entropy lies in [0, 1].

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import kernel, leaf
-from faultbound.methods.method import CANNOT_JUDGE, JUDGED, NO_DATA, WARMING_UP
+from faultbound.numerics.jit import kernel, leaf
 from faultbound.plant.compiled import Equations, advance, compile_plant, observe
 from faultbound.plant.definition import Definition
 from faultbound.plant.observer import (
@@ -28,6 +27,7 @@ from faultbound.plant.observer import (
     take_inputs,
 )
 from faultbound.plant.secants import counts
+from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, NO_DATA, WARMING_UP
 
 
 class Simulator(NamedTuple):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import is_finite, leaf
 from faultbound.methods.per_step.cloud import Simulator
 from faultbound.methods.per_step.nearest import Hearing
+from faultbound.numerics.jit import is_finite, leaf
 from faultbound.plant.secants import counts
 from faultbound.sets.shapes.bumps import KERNELS, density_score, distant_score, has_vanished, weighted_sum
 

@@ -6,22 +6,28 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from faultbound.base.arrays import Floats
+from faultbound.base.arrays import Flags, Floats
+from faultbound.base.errors import InputError
 from faultbound.base.schemas import Strict
-from faultbound.logs.history import History
+from faultbound.calibration.folds import Trained
+from faultbound.calibration.learner import PlantMethod
+from faultbound.charts.blocks import Block
+from faultbound.charts.words import with_unit
 from faultbound.methods.per_step import measures
 from faultbound.methods.per_step.cloud import simulator_of
+from faultbound.methods.per_step.kernel import rank_steps
 from faultbound.methods.per_step.nearest import hearing_of
-from faultbound.methods.per_step.ranking import rank_steps
-from faultbound.methods.per_step.refitting import Refitter, StepSet, refit_steps
+from faultbound.methods.per_step.refit import Refitter, StepSet, refit_steps
 from faultbound.methods.per_step.samples import Samples, Sampling, draw_samples
-from faultbound.methods.plant_method import PlantMethod
 from faultbound.plant.observer import Belief, first_belief
+from faultbound.plant.simulation import healthy_steps
+from faultbound.preprocess.history import History
 from faultbound.sets import recipes
 from faultbound.sets.shapes.bumps import KERNELS
 
 # A method's volume is the median over this many steps, each reached through so many rows.
 _VOLUME_STEPS, _VOLUME_LEAD_IN = 5, 6
+_ROWS_BEFORE_A_PICTURE = 20
 
 
 class CloudOptions(Strict):
@@ -42,7 +48,6 @@ class PerStep(PlantMethod[Samples]):
     """Scores are above 1 outside the step's set. A set with a `form` is compiled, and any other is refitted."""
 
     Parameters = Samples
-    score = rank_steps
     # Whether the training cloud must reach as far as the calibration cloud. For sets that follow single samples
     # that is unsafe: gaps between the samples would then score higher than the calibration samples do.
     edged: ClassVar[bool] = False
@@ -52,15 +57,13 @@ class PerStep(PlantMethod[Samples]):
         return None
 
     @property
-    def scoring(self) -> Callable[..., None]:
+    def score(self) -> Callable[..., None]:  # type: ignore[override]
         return refit_steps if self.form is None else rank_steps
 
-    def train(self, history: History) -> Samples:
+    def train(self, history: History, folds: list[Flags]) -> Trained:
         self.options.check(len(self.plant.outputs))
-        return draw_samples(self.setting, self.plant, self.options.samples, self.options.sampling, self.edged)
-
-    def own_limit(self, parameters: Samples) -> float:
-        return 1.0
+        samples = draw_samples(self.setting, self.plant, self.options.samples, self.options.sampling, self.edged)
+        return Trained([samples] * (len(folds) + 1), floor=1.0)
 
     def start(self, parameters: Samples) -> Belief:
         return first_belief(self.plant)
@@ -90,9 +93,24 @@ class PerStep(PlantMethod[Samples]):
         found = (refitter.step(parameters, belief, steps, i) for i in range(len(steps)))
         return (step for step in found if isinstance(step, StepSet))
 
+    def pictures(self, parameters: Samples, limit: float) -> list[Block]:
+        from faultbound.charts.clouds import Cloud, cloud_picture
+
+        steps = healthy_steps(self.plant, _ROWS_BEFORE_A_PICTURE, "nominal", self.setting.seed)
+        if not (found := list(self.step_sets(parameters, steps))):
+            raise InputError("None of its rows could be judged.")
+        step = found[-1]
+        names = [with_unit(f"{s.name} residual", s.unit) for s in self.setting.signals[-len(step.read) :]]
+        cloud = Cloud(step.training, names, step.bound.scores, step.bound.limit, reading=np.zeros(len(names)))
+        caption = (
+            "One simulated step. Each point is what a healthy plant within the tolerances could have read, less the "
+            "reading. The row is healthy if the set holds the reading. Every row gets a set of its own."
+        )
+        return [cloud_picture("A residual cloud inside its bounding set", caption, cloud)]
+
     def volume(self, parameters: Samples, limit: float, history: History) -> float | None:
         """Of a typical step's set. Where logs have raised the limit, the verdicts are no longer that set's."""
-        if limit > self.own_limit(parameters):
+        if limit > 1:
             return None
         starts = np.linspace(0, len(history.values), _VOLUME_STEPS, endpoint=False).astype(int)
         spans = (history.values[start : start + self.warm_up + _VOLUME_LEAD_IN] for start in starts)
@@ -102,18 +120,24 @@ class PerStep(PlantMethod[Samples]):
 
 
 class Box(PerStep):
+    name = "box"
+
     class Options(CloudOptions, recipes.BoxRecipe): ...
 
     form = measures.BOX
 
 
 class Ball(PerStep):
+    name = "ball"
+
     class Options(CloudOptions, recipes.BallRecipe): ...
 
     form = measures.BALL
 
 
 class Ellipsoid(PerStep):
+    name = "ellipsoid"
+
     class Options(CloudOptions, recipes.EllipsoidRecipe): ...
 
     form = measures.ELLIPSOID
@@ -121,6 +145,8 @@ class Ellipsoid(PerStep):
 
 class KNN(PerStep):
     """It has no local score, whose highest values need not be among the noisiest samples that set the limit."""
+
+    name = "knn"
 
     class Options(FlexibleOptions, recipes.PlainKNNRecipe): ...
 
@@ -130,6 +156,8 @@ class KNN(PerStep):
 
 
 class Parzen(PerStep):
+    name = "parzen"
+
     class Options(FlexibleOptions, recipes.ParzenRecipe): ...
 
     @property
@@ -138,10 +166,14 @@ class Parzen(PerStep):
 
 
 class OneClassSVM(PerStep):
+    name = "ocsvm"
+
     class Options(FlexibleOptions, recipes.SVMRecipe): ...
 
 
 class Superlevel(PerStep):
+    name = "superlevel"
+
     class Options(FlexibleOptions, recipes.SuperlevelRecipe): ...
 
     edged = True

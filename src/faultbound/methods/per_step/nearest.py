@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import is_finite, kernel, leaf
 from faultbound.methods.per_step.cloud import Simulator, simulate_cloud
 from faultbound.methods.per_step.samples import Samples
+from faultbound.numerics.jit import is_finite, kernel, leaf
 from faultbound.plant.secants import counts
 
 # This share of the calibration samples is about the noisiest `far` of their pool. A reading is inside if this

@@ -3,10 +3,10 @@
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints
-from faultbound.logs.history import History
-from faultbound.logs.labels import HEALTHY
+from faultbound.methods.psvc.kernel import signature
 from faultbound.methods.psvc.negatives import neighbour_distances
-from faultbound.methods.psvc.scoring import signature
+from faultbound.preprocess.history import History
+from faultbound.preprocess.labels import HEALTHY
 
 _MOST_ROWS = 1200
 _LEAST_ROWS_EACH = 40

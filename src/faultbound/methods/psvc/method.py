@@ -1,8 +1,8 @@
 """`method="psvc"`, for healthy or labelled history."""
 
-import copy
 import math
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,16 +10,26 @@ from pydantic import Field, model_validator
 from faultbound.base.arrays import Flags, Floats, Ints, Singles
 from faultbound.base.errors import InputError
 from faultbound.base.schemas import Strict
-from faultbound.logs.history import History
-from faultbound.logs.labels import HEALTHY
-from faultbound.methods.method import Method
+from faultbound.calibration.folds import Trained, score_folds, train_each
+from faultbound.calibration.learner import Learner
+from faultbound.charts.blocks import Block
 from faultbound.methods.psvc.faults import examples_of, faulty_rows, spread_out, taught_to
-from faultbound.methods.psvc.machine import gauged, outputs
+from faultbound.methods.psvc.kernel import (
+    VIEWS,
+    Health,
+    Projection,
+    Subspace,
+    Workspace,
+    projection_of,
+    score_steps,
+    workspace_for,
+)
+from faultbound.methods.psvc.machine import fit_sigmoid, gauged, outputs
 from faultbound.methods.psvc.negatives import Rule, generated_outliers, outskirts, train_subspace
-from faultbound.methods.psvc.scoring import VIEWS, Health, Subspace, Workspace, layout_of, score_steps, workspace_for
-from faultbound.methods.psvc.sigmoid import fit_sigmoid
-from faultbound.methods.psvc.sizing import Sized, least_volume
 from faultbound.methods.psvc.subspaces import Components, model_size, principal_components
+from faultbound.methods.psvc.volume import Sized, least_volume
+from faultbound.preprocess.history import History
+from faultbound.preprocess.labels import HEALTHY
 from faultbound.sets.volume import monte_carlo_volume
 
 # The components are learned from at most so many rows, and the machines, whose cost grows faster, from fewer.
@@ -51,7 +61,15 @@ class PsvcOptions(Strict):
         return self
 
 
-class Psvc(Method[Health]):
+class _Shared(NamedTuple):
+    """The choices that all the folds share."""
+
+    whole: Components
+    parts: tuple[slice, slice]
+    sized: list[Sized]
+
+
+class Psvc(Learner[Health]):
     """Sotiris and Pecht, Anomaly detection through Probabilistic Support Vector Machine Classification, Part I.
 
     Each subspace s has an SVM with output Dₛ, and a probability of health pₛ = 1 / (1 + exp(aₛDₛ + bₛ)). The
@@ -59,28 +77,28 @@ class Psvc(Method[Health]):
     log-odds against health, log((1 − p) / p), which keeps rising where p has run out of digits.
     """
 
+    name = "psvc"
     Parameters = Health
     Options = PsvcOptions
-    score = score_steps
+    score = staticmethod(score_steps)
     details = ("health_model", "health_residual", "health")
     views = VIEWS
     lead_in = 0
 
-    whole: Components
-    parts: tuple[slice, slice]
-    sized: list[Sized]
-
-    def tuned(self, history: History) -> Self:
+    def train(self, history: History, folds: list[Flags]) -> Trained:
         rows, signals = history.healthy_rows(_MOST_ROWS), len(self.setting.signals)
         self._check_shape(len(rows), signals)
-        tuned = copy.copy(self)
-        tuned.whole = principal_components(rows)
-        size = model_size(tuned.whole.variances, self.options.components)
-        tuned.parts = slice(size), slice(size, signals)
-        _, points = _healthy_points(tuned.whole, history)
+        whole = principal_components(rows)
+        size = model_size(whole.variances, self.options.components)
+        parts, (_, points) = (slice(size), slice(size, signals)), _healthy_points(whole, history)
         rule, share = self.options.negatives, self.options.negative_share
-        tuned.sized = least_volume([points[:, part] for part in tuned.parts], rule, share, self.setting.seed)
-        return tuned
+        shared = _Shared(
+            whole, parts, least_volume([points[:, part] for part in parts], rule, share, self.setting.seed)
+        )
+        models = train_each(partial(self._machines, shared), history, folds)
+        return Trained(
+            self._with_sigmoids(shared, models, score_folds(self, models, history, folds, np.inf).details, history)
+        )
 
     def _check_shape(self, rows: int, signals: int) -> None:
         if signals < 2:
@@ -100,16 +118,16 @@ class Psvc(Method[Health]):
                 f"Give at most {signals - 1}."
             )
 
-    def train(self, history: History) -> Health:
+    def _machines(self, shared: _Shared, history: History) -> Health:
         rows = history.healthy_rows(_MOST_ROWS)
-        components = principal_components(rows, self.whole)
+        components = principal_components(rows, shared.whole)
         usual = components.points(rows[spread_out(np.arange(len(rows)), _GAUGE_POINTS)])
         _, healthy = _healthy_points(components, history)
         known = faulty_rows(history)
         faulty = components.points(history.values[known])
         subspaces = []
         for part, (recipe, trials), taught in zip(
-            self.parts, self.sized, taught_to(healthy, faulty, self.parts), strict=True
+            shared.parts, shared.sized, taught_to(healthy, faulty, shared.parts), strict=True
         ):
             trained = train_subspace(recipe, healthy[:, part], faulty[taught, part], self.setting.seed)
             pictured = _pictured(trained.positives), _pictured(trained.negatives)
@@ -118,15 +136,17 @@ class Psvc(Method[Health]):
         model, residual = subspaces
         return Health(components, model, residual, *examples_of(faulty, history.labels[known], self.setting.seed))
 
-    def adjusted(self, parameters: list[Health], details: Floats, history: History) -> list[Health]:
+    def _with_sigmoids(
+        self, shared: _Shared, parameters: list[Health], details: Floats, history: History
+    ) -> list[Health]:
         """Fit each sigmoid to the outputs that rows got from the machines that never saw them."""
         with np.errstate(divide="ignore"):
             held_out = np.clip(np.log1p(-details) - np.log(details), -_LARGEST_OUTPUT, _LARGEST_OUTPUT)
-        rows, healthy = _healthy_points(self.whole, history)
+        rows, healthy = _healthy_points(shared.whole, history)
         known, seed = faulty_rows(history), self.setting.seed
-        taught = taught_to(healthy, self.whole.points(history.values[known]), self.parts)
+        taught = taught_to(healthy, shared.whole.points(history.values[known]), shared.parts)
         fitted = []
-        for s, (part, (recipe, _)) in enumerate(zip(self.parts, self.sized, strict=True)):
+        for s, (part, (recipe, _)) in enumerate(zip(shared.parts, shared.sized, strict=True)):
             values, further = held_out[rows, s], held_out[known[taught[s]], s]
             if recipe.rule == "generated":
                 negative = np.zeros(len(rows), np.bool_)
@@ -167,8 +187,16 @@ class Psvc(Method[Health]):
         whitened = monte_carlo_volume(contains, -reach, reach, tolerance=0.02, most_points=_VOLUME_POINTS, centred=True)
         return math.prod([whitened.value, *(components.spread * np.sqrt(components.variances)).tolist()])
 
-    def workspace(self, parameters: Health) -> Workspace:
-        return workspace_for(self.derived(parameters, layout_of))
+    def layout(self, parameters: Health) -> tuple[Health, Projection]:
+        return parameters, projection_of(parameters)
+
+    def workspace(self, parameters: tuple[Health, Projection]) -> Workspace:
+        return workspace_for(parameters[1])
+
+    def pictures(self, parameters: Health, limit: float) -> list[Block]:
+        from faultbound.methods.psvc.plots import pictures
+
+        return pictures(parameters, limit)
 
 
 def _healthy_points(components: Components, history: History) -> tuple[Ints, Floats]:

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.methods.imputing import covariance_with_gaps, fill_history
+from faultbound.numerics.imputation import covariance_with_gaps, fill_history
 
 # Added to each component's variance. Collinear signals leave components with none, and they cannot be whitened.
 _LEAST_VARIANCE = 1e-5

@@ -6,16 +6,31 @@
 4. Each member in turn may veto the rest.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from faultbound.base.arrays import Flags, Floats, Singles
-from faultbound.base.compiling import kernel, leaf
-from faultbound.base.lanes import LANES
+from faultbound.base.schemas import Strict
 from faultbound.methods.residual_space.projection import Projection
 from faultbound.methods.residual_space.veto import Veto, objection
+from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.lanes import LANES
 from faultbound.sets.radial import Radial, radial_value
+
+
+class ResidualSpaceOptions(Strict):
+    """docs/residual-space.md explains each."""
+
+    member: Literal["svm", "network"] = "svm"
+    members: int = Field(default=3, ge=1, le=20)
+    first_stage: bool = True
+    components: int | None = Field(default=None, ge=1, le=200)
+    rounds: int = Field(default=10, ge=1, le=50)
+    least_gain: float = Field(default=0.001, ge=0, lt=1)
+    batch: int = Field(default=80, ge=10, le=500)
+    operating_points: int = Field(default=6000, ge=300, le=60_000)
 
 
 class Classifier(NamedTuple):

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Ints
-from faultbound.base.compiling import is_finite, kernel, leaf
-from faultbound.methods.method import CANNOT_JUDGE, JUDGED
 from faultbound.methods.per_step.cloud import Simulator, begin_step, simulate_cloud, simulator_of
+from faultbound.numerics.jit import is_finite, kernel, leaf
 from faultbound.plant.definition import Definition
 from faultbound.plant.observer import INPUTS, STATE, Belief, first_belief
 from faultbound.plant.secants import counts
+from faultbound.scoring.method import CANNOT_JUDGE, JUDGED
 
 # Secants of noise span this many deviations, so that they meet any jump in the equations that the noise can reach.
 NOISE_REACH = 3.0

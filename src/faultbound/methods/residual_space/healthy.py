@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Ints
-from faultbound.base.compiling import kernel
 from faultbound.methods.per_step.cloud import Simulator, simulate_cloud
 from faultbound.methods.per_step.samples import standardised
+from faultbound.methods.residual_space.classifier import ResidualSpaceOptions
 from faultbound.methods.residual_space.coordinates import Locator
-from faultbound.methods.residual_space.options import ResidualSpaceOptions
 from faultbound.methods.residual_space.projection import Projection, fit_projection, projected
 from faultbound.methods.residual_space.survey import Points, spread_out, survey
+from faultbound.numerics.jit import kernel
 from faultbound.plant.definition import Definition
 
 # Draws of the noise that are made once. Each cloud takes a run of them from a random place.

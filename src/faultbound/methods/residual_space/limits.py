@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Ints
-from faultbound.base.lanes import LANES
 from faultbound.base.progress import track
 from faultbound.methods.residual_space.healthy import Healthy
 from faultbound.methods.residual_space.survey import spread_out
 from faultbound.methods.residual_space.veto import Veto
+from faultbound.numerics.lanes import LANES
 from faultbound.sets.radial import Radial, radial_of
 
 # At each operating point up to this many corners share so many samples, and those that look worst are measured.

@@ -1,17 +1,16 @@
 """The residual-space method: all the work is done at fit, and a step is only classified."""
 
-from typing import Annotated, NamedTuple, Self
+from functools import partial
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import kernel
+from faultbound.base.arrays import Flags, Floats, Singles
 from faultbound.base.errors import InputError, listed
-from faultbound.base.lanes import LANES
-from faultbound.logs.history import History
-from faultbound.methods.method import CANNOT_JUDGE, JUDGED, Scores
-from faultbound.methods.plant_method import PlantMethod
-from faultbound.methods.residual_space.classifier import Classifier, passes
+from faultbound.calibration.folds import Trained, train_each
+from faultbound.calibration.learner import PlantMethod
+from faultbound.charts.blocks import Block
+from faultbound.methods.residual_space.classifier import Classifier, ResidualSpaceOptions, passes
 from faultbound.methods.residual_space.coordinates import (
     COMPLETE,
     ENDS_INSIDE,
@@ -24,12 +23,14 @@ from faultbound.methods.residual_space.coordinates import (
     locator_of,
     places_for,
 )
+from faultbound.methods.residual_space.fit import Training, logged_places, model_error
 from faultbound.methods.residual_space.healthy import Sharp, healthy_plant
-from faultbound.methods.residual_space.logged import logged_places, model_error
-from faultbound.methods.residual_space.options import ResidualSpaceOptions
 from faultbound.methods.residual_space.projection import project, projected
 from faultbound.methods.residual_space.survey import reads_every_state
-from faultbound.methods.residual_space.training import Training
+from faultbound.numerics.jit import kernel
+from faultbound.numerics.lanes import LANES
+from faultbound.preprocess.history import History
+from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, Scores
 
 # Steps are located this many at a time, and then classified.
 _CHUNK = 64
@@ -48,7 +49,7 @@ _SEARCHING_ROWS = 30
 MOST_DIMENSIONS = 100
 
 
-class Trained(NamedTuple):
+class Fitted(NamedTuple):
     classifier: Classifier
     sharp: Sharp
     model_error: Annotated[Floats, "outputs"]  # a deviation that the logs add to each sensor's noise
@@ -64,7 +65,7 @@ class Workspace(NamedTuple):
 
 @kernel
 def _score(
-    trained: Trained, memory: Memory, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
+    trained: Fitted, memory: Memory, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
 ) -> None:
     classifier, places = trained.classifier, space.places
     m = len(trained.model_error)
@@ -96,52 +97,53 @@ def _score(
                 mark.status = CANNOT_JUDGE
 
 
-class ResidualSpace(PlantMethod[Trained]):
+class ResidualSpace(PlantMethod[Fitted]):
     """A veto of two-class machines over (state, input, residual), trained once (Ritsma 2019, chapter 9).
 
     The score is ‖z‖ over the outer radius, plus 1 if the classifier refuses the step.
     """
 
-    Parameters = Trained
+    name = "residual-space"
+    Parameters = Fitted
     Options = ResidualSpaceOptions
-    score = _score
+    score = staticmethod(_score)
 
     @property
     def warm_up(self) -> int:
         return self.plant.warm_up + (0 if reads_every_state(self.plant) else _SEARCHING_ROWS)
 
-    def tuned(self, history: History) -> Self:
+    def simulated(self, history: History) -> tuple[Training, Sharp, Floats]:
         """All that the simulation alone can teach. The folds share it, and the size of the equations' error."""
         from scipy.special import ndtri
 
         plant, setting = self.plant, self.setting
         self._check_plant()
         far = max(setting.far, _LEAST_SAMPLED_RATE)
-        self.error = np.zeros(len(plant.outputs))
+        error = np.zeros(len(plant.outputs))
         if history.stretches:
-            self.error = model_error(*logged_places(plant, self._locator(self.error), history), far)
+            error = model_error(*logged_places(plant, self._locator(error), history), far)
         # A convex set that misses a share Φ(−a) of normal noise misses at most Φ(−ta) of noise t times narrower.
         stretch = float(ndtri(setting.far) / ndtri(far)) if setting.far < far else 1.0
         rng = np.random.default_rng(setting.seed)
-        healthy, self.sharp = healthy_plant(plant, self._locator(self.error), self.error, stretch, self.options, rng)
-        self.training = Training(healthy, self.options, far, setting.confidence)
-        return self
+        healthy, sharp = healthy_plant(plant, self._locator(error), error, stretch, self.options, rng)
+        return Training(healthy, self.options, far, setting.confidence), sharp, error
 
-    def train(self, history: History) -> Trained:
-        training = self.training
+    def train(self, history: History, folds: list[Flags]) -> Trained:
+        training, sharp, error = self.simulated(history)
+        models = train_each(partial(self._adapted, training, sharp, error), history, folds)
+        return Trained(models, 1.0, self._notes(training, models[-1]))
+
+    def _adapted(self, training: Training, sharp: Sharp, error: Floats, history: History) -> Fitted:
         classifier = training.classifier
         if history.stretches:
-            places, _ = logged_places(self.plant, self._locator(self.error), history)
-            usual = places.contexts[:, -1] <= self.sharp.curvature
+            places, _ = logged_places(self.plant, self._locator(error), history)
+            usual = places.contexts[:, -1] <= sharp.curvature
             residuals = np.clip(places.residuals[usual], -_FARTHEST, _FARTHEST)
             classifier = training.mixed(projected(classifier.projection, places.contexts[usual], residuals))
-        return Trained(classifier, self.sharp, self.error, training.healthy.example(_EXAMPLE_SAMPLES))
+        return Fitted(classifier, sharp, error, training.healthy.example(_EXAMPLE_SAMPLES))
 
-    def own_limit(self, parameters: Trained) -> float:
-        return 1.0
-
-    def findings(self, parameters: Trained, limit: float) -> list[str]:
-        classifier, training, lines = parameters.classifier, self.training, []
+    def _notes(self, training: Training, parameters: Fitted) -> list[str]:
+        classifier, lines = parameters.classifier, []
         rules = {"volume": "its volume stopped shrinking", "false alarms": "its share of false alarms was spent"}
         for number, rounds in enumerate(training.rounds, 1):
             reason = rules.get(rounds.stopped_by, "it reached `rounds`")
@@ -168,12 +170,27 @@ class ResidualSpace(PlantMethod[Trained]):
                 )
         return lines
 
-    def start(self, parameters: Trained) -> Memory:
+    def start(self, parameters: Fitted) -> Memory:
         return first_memory(self.plant)
 
-    def workspace(self, parameters: Trained) -> Workspace:
+    def workspace(self, parameters: Fitted) -> Workspace:
         point, scratch = (np.zeros(size, np.float32) for size in (parameters.classifier.projection.dimensions, LANES))
         return Workspace(self._locator(parameters.model_error), places_for(self.plant, _CHUNK), point, scratch)
+
+    def pictures(self, parameters: Fitted, limit: float) -> list[Block]:
+        from faultbound.charts.clouds import Cloud, cloud_picture
+
+        classifier, example = parameters.classifier, parameters.example
+        contexts = len(classifier.projection.context_axes)
+
+        def refused(residuals: Floats) -> Floats:
+            points = np.hstack([np.tile(example[0, :contexts], (len(residuals), 1)), residuals])
+            return np.asarray(~classifier.accepts(points), np.float64)
+
+        names = [f"Whitened residual {k + 1}" for k in range(example.shape[1] - contexts)]
+        caption = "Simulated healthy plants at a usual operating point, and what the classifier accepts there."
+        cloud = Cloud(example[:, contexts:], names, refused, 0.5)
+        return [cloud_picture("A residual cloud inside its bounding set", caption, cloud)]
 
     def _locator(self, error: Floats) -> Locator:
         return locator_of(self.plant, self.warm_up, error)

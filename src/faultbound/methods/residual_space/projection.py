@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import kernel, leaf
+from faultbound.numerics.jit import kernel, leaf
 
 # A parameter's share runs from 0 to 1. Over that, the set changes shape as much as over this much of the residual.
 _CONTEXT_SCALE = 1.5

@@ -11,8 +11,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats
-from faultbound.base.lanes import LANES
 from faultbound.methods.residual_space.veto import Veto, veto_of_network, veto_of_svm
+from faultbound.numerics.lanes import LANES
 from faultbound.sets.outliers import Draw
 
 # From points, and which of them are inliers, to a classifier.

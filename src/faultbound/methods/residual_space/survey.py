@@ -12,12 +12,11 @@ from faultbound.base.arrays import Floats, Ints
 from faultbound.base.errors import InputError
 from faultbound.base.progress import track
 from faultbound.base.records import arrays_in
-from faultbound.methods.method import JUDGED
 from faultbound.methods.residual_space.coordinates import STATUS, Locator, first_memory, locate, places_for
 from faultbound.plant.compiled import compile_plant
 from faultbound.plant.definition import Definition
-from faultbound.plant.noise import draw
-from faultbound.plant.simulation import run_equations
+from faultbound.plant.simulation import draw, run_equations
+from faultbound.scoring.method import JUDGED
 
 # The lengths of the runs are spread evenly in their logarithm, up to this. Half are as short as can be.
 _LONGEST_RUN = 2000

@@ -9,8 +9,8 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints, Singles
-from faultbound.base.compiling import kernel, leaf
-from faultbound.base.lanes import LANES
+from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.lanes import LANES
 from faultbound.sets.radial import Radial, block_sum, radial_of, radial_of_svm
 
 

@@ -1,18 +1,36 @@
-"""The first layer: a random forest, AdaBoost, XGBoost and an SVM. The libraries train them, and kernels score them."""
+"""The first layer: a random forest, AdaBoost, XGBoost and an SVM. Libraries train them, and kernels score them."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from faultbound.base.arrays import Floats, Ints, Singles
-from faultbound.base.compiling import kernel
 from faultbound.base.errors import InputError
-from faultbound.base.lanes import LANES
-from faultbound.methods.examples import thinned
-from faultbound.methods.stacking.options import StackingOptions
-from faultbound.methods.trees import Forest, forest_of, sum_trees, trees_of_adaboost, trees_of_forest, trees_of_xgboost
+from faultbound.base.schemas import Strict
+from faultbound.numerics.jit import kernel
+from faultbound.numerics.lanes import LANES
+from faultbound.numerics.trees import Forest, forest_of, sum_trees, trees_of_adaboost, trees_of_forest, trees_of_xgboost
+from faultbound.preprocess.classes import thinned
 from faultbound.sets.radial import Radial, block_sum, radial_of_svm
+
+
+class StackingOptions(Strict):
+    fill: Literal["mean", "zero"] = "mean"
+    most_missing: float = Field(default=0.5, ge=0, lt=1)
+    variance: float = Field(default=0.95, gt=0, le=1)
+    components: int | None = Field(default=None, ge=1, le=100_000)
+    importance: float = Field(default=0.95, gt=0, le=1)
+    forest_trees: int = Field(default=30, ge=1, le=2000)
+    forest_depth: int = Field(default=2, ge=1, le=64)
+    stumps: int = Field(default=51, ge=1, le=2000)
+    boosting_rounds: int = Field(default=100, ge=1, le=2000)
+    boosting_depth: int = Field(default=6, ge=1, le=16)
+    svm_c: float = Field(default=1.0, ge=1e-3, le=1e4)
+    search: bool = False
+    curves: bool = False
+
 
 LEARNERS = ("random forest", "AdaBoost", "XGBoost", "SVM")
 FOREST, ADABOOST, XGBOOST, SVM = range(len(LEARNERS))

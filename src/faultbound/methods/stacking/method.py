@@ -1,21 +1,16 @@
 """`method="stacking"`: each row is classed by four learners under a logistic regression."""
 
+from functools import partial
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints, Singles
-from faultbound.base.compiling import kernel, leaf
 from faultbound.base.errors import InputError, listed
-from faultbound.base.lanes import LANES
-from faultbound.logs.folds import labelled_folds
-from faultbound.logs.history import History
-from faultbound.methods.examples import examples_of
-from faultbound.methods.method import CANNOT_JUDGE, JUDGED, Method, Scores
-from faultbound.methods.stacking.learners import LEARNERS, give_opinions, xgboost_classifier
-from faultbound.methods.stacking.options import StackingOptions
-from faultbound.methods.stacking.reduction import complete_enough, reduce_rows
-from faultbound.methods.stacking.training import (
+from faultbound.calibration.folds import Trained
+from faultbound.calibration.learner import Learner
+from faultbound.charts.blocks import Block, Picture
+from faultbound.methods.stacking.fit import (
     CANDIDATES,
     Examples,
     Layers,
@@ -23,8 +18,15 @@ from faultbound.methods.stacking.training import (
     learning_curves,
     search_grid,
     train_stack,
-)  # fmt: skip
-from faultbound.methods.trees import CHUNK
+)
+from faultbound.methods.stacking.learners import LEARNERS, StackingOptions, give_opinions, xgboost_classifier
+from faultbound.methods.stacking.reduction import complete_enough, reduce_rows
+from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.lanes import LANES
+from faultbound.numerics.trees import CHUNK
+from faultbound.preprocess.classes import examples_of
+from faultbound.preprocess.history import History
+from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, Scores
 
 _MOST_HEALTHY, _MOST_FAULTY = 10_000, 10_000
 # Classifiers call some far-off places healthy. So many widths beyond the history's range, that cannot be trusted.
@@ -97,21 +99,16 @@ def _explain(stack: Stack, step: Floats, z: Floats, scores: Scores, i: int, limi
     mark.status = CANNOT_JUDGE if blind else JUDGED
 
 
-class Stacking(Method[Stack]):
+class Stacking(Learner[Stack]):
     """The score is the stack's log-odds of any fault (Wang and Liu, 2021; after Wolpert, Neural Netw. 5, 1992)."""
 
+    name = "stacking"
     Parameters = Stack
     Options = StackingOptions
-    score = score_steps
+    score = staticmethod(score_steps)
     lead_in = 0
 
-    def sizes(self) -> dict[str, int]:
-        return super().sizes() | {"classes": 1 + len(self.faults)}
-
-    def train(self, history: History) -> Stack:
-        return self.train_folds(history, labelled_folds(history, self.folds))[-1]
-
-    def train_folds(self, history: History, folds: list[Flags]) -> list[Stack]:
+    def train(self, history: History, folds: list[Flags]) -> Trained:
         """The folds that train the second layer also set the limit."""
         xgboost_classifier()
         options, seed, examples = self.options, self.setting.seed, self._examples(history, folds)
@@ -123,7 +120,7 @@ class Stacking(Method[Stack]):
             curves = learning_curves(examples, len(folds), options, seed)
         low, high = np.fmin.reduce(history.values), np.fmax.reduce(history.values)
         ranges = np.array([low - _REACH * (high - low), high + _REACH * (high - low)])
-        return [Stack(ranges, options.most_missing, each, accuracies, searched, *curves) for each in layers]
+        return Trained([Stack(ranges, options.most_missing, each, accuracies, searched, *curves) for each in layers])
 
     def _examples(self, history: History, folds: list[Flags]) -> Examples:
         rows = examples_of(history, _MOST_HEALTHY, _MOST_FAULTY, self.setting.seed)
@@ -170,3 +167,15 @@ class Stacking(Method[Stack]):
             scratch=np.empty(LANES, np.float32),
             logits=np.empty(classes),
         )
+
+    def pictures(self, parameters: Stack, limit: float) -> list[Block]:
+        from faultbound.charts.errors import draw_bars, draw_learning
+
+        learners = [*LEARNERS, "stack"]
+        panels = dict(zip(("Training (%)", "Held out (%)"), 100 * parameters.accuracies, strict=True))
+        bars = Picture("The accuracy of each learner", "", partial(draw_bars, names=learners, panels=panels), 1.7)
+        if not len(parameters.curve_rows):
+            return [bars, "For learning curves, fit with the option curves=true."]
+        draw = partial(draw_learning, learners=learners, rows=parameters.curve_rows, accuracies=parameters.curves)
+        caption = "Where the held-out curve is still rising at its end, more labelled rows would help."
+        return [Picture("Learning curves", caption, draw, 2.5), bars]

@@ -5,11 +5,11 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints, Singles
-from faultbound.base.compiling import kernel
 from faultbound.base.errors import InputError
-from faultbound.logs.labels import HEALTHY
-from faultbound.methods.examples import healthy_scale
-from faultbound.methods.stacking.options import StackingOptions
+from faultbound.methods.stacking.learners import StackingOptions
+from faultbound.numerics.jit import kernel
+from faultbound.preprocess.classes import healthy_scale
+from faultbound.preprocess.labels import HEALTHY
 
 # Dropping components of only a few signals saves nothing, and the smallest are where a broken relation shows.
 _FEWEST_COMPONENTS = 10

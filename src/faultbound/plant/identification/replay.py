@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.base.compiling import kernel
+from faultbound.numerics.jit import kernel
 from faultbound.plant.definition import Definition
 from faultbound.plant.observer import SPIKE, STATE, Belief, Observer, age, filter_row, first_belief, observer_of
 from faultbound.plant.secants import counts

@@ -6,8 +6,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Singles
-from faultbound.base.compiling import kernel, leaf
-from faultbound.base.lanes import LANES, TILE
+from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.lanes import LANES, TILE
 from faultbound.sets.radial import exp_minus, squared_distances
 from faultbound.sets.shapes.least import KEPT, kth_distance
 from faultbound.sets.shapes.leaves import (

@@ -13,8 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from faultbound.base.arrays import Ints, Singles
-from faultbound.base.compiling import leaf
-from faultbound.base.lanes import LANES, spread_over
+from faultbound.numerics.jit import leaf
+from faultbound.numerics.lanes import LANES, spread_over
 
 KEPT = 32
 _NO_KEY = int(np.float32(np.inf).view(np.int32)) << 32 | int(np.float32(1).view(np.int32))

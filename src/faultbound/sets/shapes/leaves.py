@@ -9,8 +9,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Singles
-from faultbound.base.compiling import kernel, leaf
-from faultbound.base.lanes import LANES, TILE, four, sum_squared_gaps
+from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.lanes import LANES, TILE, four, in_lanes, lane_mask, out_of_lanes, sum_squared_gaps
 from faultbound.sets.radial import squared_distances
 from faultbound.sets.shapes.least import forget, keep_least, kth_distance
 
@@ -34,8 +34,31 @@ class Leaves(NamedTuple):
     def stored(self) -> Floats:
         return np.asarray(self.points.transpose(0, 2, 1)[self.values > 0], np.float64)
 
+    def statistics(self) -> "Tree":
+        sizes = np.count_nonzero(self.values, axis=1)
+        return Tree(out_of_lanes(self.points, sizes), out_of_lanes(self.values, sizes), sizes, self.axes, self.cuts)
+
     def around(self, reach: float) -> tuple[Floats, Floats]:
         return self.low.min(axis=1).astype(np.float64) - reach, self.high.max(axis=1).astype(np.float64) + reach
+
+
+class Tree(NamedTuple):
+    """The points, leaf by leaf."""
+
+    points: Annotated[Singles, "points signals"]
+    values: Annotated[Singles, "points"]
+    sizes: Annotated[Ints, "leaves", f"1<{LANES + 1}"]
+    axes: Annotated[Ints, "leaves"]
+    cuts: Annotated[Singles, "leaves"]
+
+    def is_sound(self) -> bool:
+        return bool(0 < self.sizes.sum() == len(self.values))
+
+    def laid_out(self) -> Leaves:
+        blocks, firsts = in_lanes(self.points, self.sizes), np.cumsum(self.sizes) - self.sizes
+        blocks[:, 0][~lane_mask(self.sizes)] = _NOWHERE
+        low, high = (np.ascontiguousarray(end.reduceat(self.points, firsts).T) for end in (np.minimum, np.maximum))
+        return Leaves(blocks, in_lanes(self.values, self.sizes), low, high, self.axes, self.cuts)
 
 
 def leaves_of(points: Floats, values: Floats) -> Leaves:
@@ -48,15 +71,9 @@ def leaves_of(points: Floats, values: Floats) -> Leaves:
             cuts.append(points[ordered[len(group) // 2], axes[-1]])
             halves += np.split(ordered, [len(group) // 2])
         groups = halves
-    blocks = np.zeros((len(groups), points.shape[1], LANES), np.float32)
-    blocks[:, 0] = _NOWHERE
-    padded = np.zeros((len(groups), LANES), np.float32)
-    low, high = np.empty((2, points.shape[1], len(groups)), np.float32)
-    for index, group in enumerate(groups):
-        members = points[group]
-        blocks[index, :, : len(group)], padded[index, : len(group)] = members.T, values[group]
-        low[:, index], high[:, index] = members.min(axis=0), members.max(axis=0)
-    return Leaves(blocks, padded, low, high, np.array(axes, np.int64), np.array(cuts, np.float32))
+    order, sizes = np.concatenate(groups), np.array(list(map(len, groups)))
+    points32, values32, cuts32 = (np.array(part, np.float32) for part in (points[order], values[order], cuts))
+    return Tree(points32, values32, sizes, np.array(axes, np.int64), cuts32).laid_out()
 
 
 @leaf

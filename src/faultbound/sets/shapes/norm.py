@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles
-from faultbound.base.compiling import leaf
+from faultbound.numerics.jit import leaf
 from faultbound.sets.volume import ball_volume
 
 

@@ -6,8 +6,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Singles
-from faultbound.base.compiling import kernel
-from faultbound.base.lanes import LANES
+from faultbound.numerics.jit import kernel
+from faultbound.numerics.lanes import LANES
 
 HIGHEST_DEGREE = 20
 

@@ -1,1 +1,0 @@
-"""From scores to alarms: the limit that keeps the promise, each row's verdict, and events."""

@@ -1,1 +1,0 @@
-"""Whether health is declining, and when the typical score will cross the limit."""

@@ -1,0 +1,1 @@
+"""Folds, the limit and the promise. `Learner.calibrate` is the way in."""

@@ -1,0 +1,1 @@
+"""`compare`: fit every method that suits the data, and measure them on the same rows."""

@@ -1,0 +1,120 @@
+"""`fit`: from equations, healthy history or labelled history to a detector."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from faultbound.base.errors import InputError
+from faultbound.base.outputs import PathLike
+from faultbound.base.schemas import Names, checked, validated
+from faultbound.calibration.delays import Delays, rows_in
+from faultbound.calibration.promise import parse_target
+from faultbound.detector.detector import Detector
+from faultbound.io.sources import Data, open_tables
+from faultbound.io.table import Reading
+from faultbound.methods.registry import Way, method_class
+from faultbound.plant.definition import Definition
+from faultbound.plant.history import declared_by
+from faultbound.plant.plant import Plant
+from faultbound.preprocess.classes import check_classes
+from faultbound.preprocess.labels import find_labels
+from faultbound.preprocess.prepare import prepare
+from faultbound.storage.model import Job, model_of
+
+_DELAYS = Delays()
+
+
+@checked
+def fit(
+    data: Data = None,
+    *,
+    plant: Plant | PathLike | None = None,
+    label: str | None = None,
+    healthy: object = None,
+    method: str = "auto",
+    far: float | str = 0.01,
+    confidence: float = 0.9,
+    time: str | None = None,
+    ignore: Names = (),
+    running: str | None = None,
+    on_delay: int | str = _DELAYS.on,
+    off_delay: int | str = _DELAYS.off,
+    reading: Reading | None = None,
+    seed: int = 0,
+    **method_options: Any,
+) -> Detector:
+    """Fit a detector that keeps a false-alarm rate.
+
+    Args:
+        data: A path, a pandas or Polars frame, a mapping of columns, a 2-D array, or a list of these (separate
+            runs). It is healthy unless `label` is given. With a plant it is optional.
+        plant: A plant file, or a `Plant`.
+        label: The column that marks faulty rows. With a plant, it only keeps those rows out of the fit.
+        healthy: The label, or labels, that mean healthy. By default false, 0, no, normal, healthy and ok do.
+        method: "auto", or another name from docs/methods.md.
+        far: A share of healthy rows in alarm (0.01, "1%"), or a budget of events ("1/week").
+        confidence: How sure the fit must be that the rate holds.
+        time: The time column, where it is not found by itself.
+        ignore: Columns to leave out.
+        running: A condition such as "AMP > 5". Rows where it is false are `off`.
+        on_delay: The rows in alarm, or the time, after which an event opens.
+        off_delay: The rows without an alarm, or the time, after which it closes.
+        reading: How to read the files. The model remembers it for later logs.
+        seed: The same seed and data give the same detector.
+        **method_options: The method's own options. An unknown one is an error.
+    """
+    equations = checked_plant(data, plant, label, healthy, seed)
+    way: Way = "plant" if equations else "history" if label is None else "labelled"
+    kind = method_class(way, method)
+    options = validated(kind.Options, method_options, f"Method {method!r}", "option")
+
+    reading = (reading or Reading()).model_copy(update={"time": time} if time else {})
+    tables = [] if data is None else open_tables(data, reading, equations.columns if equations else ())
+    labels = None if label is None else find_labels(tables, label, healthy)
+    ignored = [ignore] if isinstance(ignore, str) else ignore
+    schema, history, notes = prepare(
+        tables, reading, declared_by(equations, tables) if equations else None, labels, ignored, running
+    )
+    if tables and not history.stretches:
+        raise InputError(f"{tables[0].source} has no rows" + (f" in which {running}." if running else "."))
+    del tables
+    if equations and labels:
+        history = history.without_faults()
+
+    delays = Delays(on=rows_in(on_delay, schema.period, "on_delay"), off=rows_in(off_delay, schema.period, "off_delay"))
+    target = parse_target(far, confidence, schema.period, delays)
+    job = Job(
+        way=way,
+        method=kind.name,
+        revision=kind.revision,
+        options=options.model_dump(mode="json"),
+        log=schema,
+        plant=equations,
+        labels=labels,
+        far=target.far,
+        confidence=confidence,
+        seed=int(seed),
+    )
+    learner = kind(job.setting, options)
+    if labels and way == "labelled":
+        notes += check_classes(history, labels, schema.signals)
+    found = learner.calibrate(history, target, delays)
+    return Detector(
+        model_of(job, delays, found, [*notes, *found.notes, *learner.findings(found.parameters, found.limit)])
+    )
+
+
+def checked_plant(
+    data: Data, plant: Plant | PathLike | None, label: str | None, healthy: object, seed: int
+) -> Plant | None:
+    """The plant, if there is one, once the arguments are known to go together."""
+    if data is None and (plant is None or label is not None):
+        raise InputError("Give a log to learn from" + ("." if plant else ", a plant's equations, or both."))
+    if healthy is not None and label is None:
+        raise InputError("healthy= (--healthy) names a label, so it needs label= (--label) too.")
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
+        raise InputError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+    if not isinstance(plant, Definition | str | os.PathLike | None):
+        raise InputError(f"plant must be a path or a Plant, not a {type(plant).__name__}.")
+    return Plant.load(plant) if isinstance(plant, str | os.PathLike) else plant

@@ -1,1 +1,0 @@
-"""What goes into each report and plot. `faultbound.report` draws it."""

@@ -1,0 +1,1 @@
+"""Measure and compare detectors on logs whose truth is known."""

@@ -1,0 +1,1 @@
+"""One module for each step from the bytes of a file to its columns."""

@@ -1,0 +1,152 @@
+"""Accept a log in any form that a caller may hold it: a path, a frame, columns, an array, or a list of runs."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from faultbound.base.errors import InputError, listed
+from faultbound.io.cells import typed
+from faultbound.io.dates import OpenOrderError
+from faultbound.io.files.header import units_in_names
+from faultbound.io.long_exports import find_long
+from faultbound.io.read import origin_of, read_table
+from faultbound.io.stamps import with_time
+from faultbound.io.table import Reading, Table
+from faultbound.io.time_columns import is_time_name, spelling
+
+Data: TypeAlias = Any
+
+
+def is_pandas(data: Data) -> bool:
+    return type(data).__module__.partition(".")[0] == "pandas"
+
+
+def runs_in(data: Data) -> list[Data]:
+    """A list is a list of runs, unless it is plainly one table's rows."""
+    if not isinstance(data, list | tuple):
+        return [data]
+    if not data:
+        raise InputError("The list of logs is empty.")
+    if isinstance(data[0], Mapping) and all(np.ndim(cell) == 0 for cell in data[0].values()):
+        names = dict.fromkeys(name for row in data for name in row)
+        return [{name: [row.get(name) for row in data] for name in names}]
+    is_row = isinstance(data[0], list | tuple | np.ndarray) and np.ndim(data[0]) == 1
+    return [np.array(data, dtype=object)] if is_row else list(data)
+
+
+def open_tables(data: Data, reading: Reading, signals: Collection[str] = (), to_judge: bool = True) -> list[Table]:
+    """One table for each run. `signals` are the names that the caller expects."""
+    runs = runs_in(data)
+    sources = [f"Log {number + 1}" for number in range(len(runs))] if len(runs) > 1 else ["The data"]
+    tables: dict[int, Table] = {}
+    # A file that leaves day and month open waits for the others, which may settle them.
+    for is_last_try in (False, True):
+        for number in (number for number in range(len(runs)) if number not in tables):
+            try:
+                tables[number] = table = _open(runs[number], sources[number], reading, signals, to_judge)
+                reading = reading.updated(date_order=table.reading.date_order)
+            except OpenOrderError:
+                if (
+                    is_last_try
+                    or len(runs) == 1
+                    or (isinstance(runs[number], str | os.PathLike) and str(runs[number]) == "-")
+                ):
+                    raise
+    return [tables[number] for number in range(len(runs))]
+
+
+def _open(data: Data, source: str, reading: Reading, signals: Collection[str], to_judge: bool) -> Table:
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return read_table(data, reading, signals, to_judge)
+    if isinstance(data, np.ndarray) and data.dtype.names is None:
+        if data.ndim not in (1, 2):
+            raise InputError(f"{source} has {data.ndim} dimensions. Give an array of rows by signals.")
+        columns = [(f"x{i}", column) for i, column in enumerate(np.atleast_2d(data.T))]
+        return Table(_from_columns(columns, source), source, named=False, reading=reading)
+    if (origin := origin_of(data)) is not None:
+        return _as_it_was_read(data, origin, reading, signals)
+    frame = _frame(data, source)
+    texts = (frame[name] for name, kind in frame.schema.items() if isinstance(kind, pl.String))
+    if commas := [column for column in texts if column.str.contains(r"^[^a-z:]*\d,\d+$").any()]:
+        frame = frame.with_columns(typed(column, None) for column in commas)
+    table = with_time(Table(frame, source, units=units_in_names(frame.columns)), reading, signals)
+    if long := find_long(table, signals):
+        raise InputError(
+            f"{source} has a row for each {long.tag!r} and time, but a frame needs a column for each signal. "
+            "Pivot it, or give the file's path."
+        )
+    return table
+
+
+def _as_it_was_read(frame: pl.DataFrame, origin: Table, reading: Reading, signals: Collection[str]) -> Table:
+    """A frame from `read` brings its file's units, and the options that it was read with."""
+    table = Table(frame, origin.source, named=origin.named, units=origin.units, notes=origin.notes)
+    if origin.time in frame.columns or reading.time:
+        table = with_time(table, Reading(time=reading.time or origin.time), signals)
+    return replace(table, reading=origin.reading.updated(time=reading.time))
+
+
+def _frame(data: Data, source: str) -> pl.DataFrame:
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return data.collect() if isinstance(data, pl.LazyFrame) else data.clone()
+    if is_pandas(data):
+        frame = data.to_frame() if data.ndim == 1 else data
+        columns, name = list(frame.items()), str(frame.index.name or "time")
+        is_dated = (
+            frame.index.dtype.kind == "O" and spelling(pl.Series(map(str, frame.index[:20]), dtype=pl.String)) == "date"
+        )
+        if name not in frame and (frame.index.dtype.kind in "Mm" or is_dated or is_time_name(str(frame.index.name))):
+            columns.insert(0, (name, frame.index.to_series()))
+        return _from_columns(columns, source)
+    if isinstance(data, Mapping):
+        return _from_columns(list(data.items()), source)
+    if isinstance(data, np.ndarray):
+        return _from_columns([(name, data[name]) for name in data.dtype.names or ()], source)
+    if hasattr(data, "__arrow_c_stream__"):
+        return pl.DataFrame(data)
+    raise InputError(
+        f"{source} is a {type(data).__name__}. Give a path, a pandas or Polars frame, a mapping of columns, "
+        "a 2-D array, or a list of these."
+    )
+
+
+def _from_columns(columns: Sequence[tuple[object, Any]], source: str) -> pl.DataFrame:
+    if repeated := [name for name, count in Counter(str(name) for name, _ in columns).items() if count > 1]:
+        raise InputError(f"{source} has more than one column named {listed(repeated)}. Rename them.")
+    series = [_series(str(name), cells, source) for name, cells in columns]
+    for column in series:
+        if len(column) != len(series[0]):
+            raise InputError(
+                f"{source}: column {column.name!r} has {len(column)} rows, but {series[0].name!r} has {len(series[0])}."
+            )
+    return pl.DataFrame(series)
+
+
+def _series(name: str, cells: Any, source: str) -> pl.Series:
+    if isinstance(cells, pl.Series):
+        return cells.alias(name)
+    if is_pandas(cells):
+        if zone := getattr(cells.dtype, "tz", None):
+            utc = _series(name, cells.dt.tz_convert(None), source).dt.replace_time_zone("UTC")
+            return utc.dt.convert_time_zone(getattr(zone, "key", "UTC"))
+        plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind != "O"
+        cells = cells.to_numpy() if plain else cells.to_numpy(dtype=object, na_value=None)
+    array = np.array(cells, dtype=object) if isinstance(cells, list | tuple) else np.asarray(cells)
+    if array.ndim != 1 or array.dtype.kind in "cV":
+        raise InputError(f"{source}: {name!r} is not a column. Give one real number or text for each row.")
+    if np.ma.is_masked(cells):
+        array = np.array(cells.tolist(), dtype=object)
+    if array.dtype.kind in "Mm":
+        return pl.Series(name, array.astype(f"{array.dtype.kind}8[us]"))
+    if array.dtype.kind != "O":
+        return pl.Series(name, array.astype(str) if array.dtype.kind == "S" else array)
+    values = [cell.item() if isinstance(cell, np.generic) else cell for cell in array]
+    column = pl.Series(name, [None if cell != cell else cell for cell in values], strict=False)
+    return pl.Series(name, [str(cell) for cell in values]) if column.dtype == pl.Object else column

@@ -1,1 +1,0 @@
-"""From files and tables to evenly spaced rows of signals."""

@@ -1,0 +1,1 @@
+"""Compiling, vector lanes, matrices, trees and imputation."""

@@ -1,0 +1,1 @@
+"""A table to evenly spaced steps, and a history cleaned for learning."""

@@ -1,0 +1,109 @@
+"""From the user's logs to a schema and a clean history, for any method."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.base.errors import InputError, listed
+from faultbound.io.stamps import seconds_of
+from faultbound.io.table import Reading, Table, folded
+from faultbound.io.timeline import median_period
+from faultbound.preprocess.bad_values import clean, find_counters
+from faultbound.preprocess.history import History, assemble, no_history
+from faultbound.preprocess.labels import Labels
+from faultbound.preprocess.schema import Schema, Signal, find_signals, find_switches
+from faultbound.preprocess.steps import LARGEST_READING
+
+# A signal with fewer values than this, where others have many more, cannot be learned or back-tested.
+_FEWEST_VALUES = 200
+# The variance of a smaller signal would vanish in floating point.
+_SMALLEST_SIGNAL = 1e-100
+
+
+class Declared(NamedTuple):
+    """What a plant's equations say of its logs."""
+
+    signals: list[Signal]
+    inputs: list[str]
+    period: float
+
+
+class Prepared(NamedTuple):
+    schema: Schema
+    history: History
+    notes: list[str]
+
+
+def prepare(
+    tables: Sequence[Table],
+    reading: Reading,
+    plant: Declared | None,
+    labels: Labels | None,
+    ignore: Sequence[str],
+    running: str | None,
+) -> Prepared:
+    notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+    period: float | None
+    if plant:
+        if ignored := set(ignore) & {signal.name for signal in plant.signals}:
+            raise InputError(f"The plant needs {listed(sorted(ignored))}, so it cannot be ignored.")
+        signals, period = plant.signals, plant.period
+        tables = [Schema(signals=tuple(signals)).named(table) for table in tables]
+    else:
+        signals, found = find_signals(tables, [*ignore, *([labels.column] if labels else [])])
+        known = {folded(name) for name in tables[0].frame.columns}
+        if later := {name: None for table in tables[1:] for name in table.frame.columns if folded(name) not in known}:
+            notes.append(f"Left out, as the first log lacks them: {listed(later)}.")
+        clocks = [seconds_of(table.frame[table.time]) for table in tables if table.time]
+        notes, period = notes + found, median_period(clocks) if clocks else None
+
+    def schema_of(signals: Sequence[Signal]) -> Schema:
+        return Schema(
+            signals=tuple(signals),
+            switches=() if running is None else tuple(find_switches(tables, running, signals)),
+            running=running,
+            period=period,
+            time=tables[0].time if tables else reading.time,
+            header=tuple(name for name in tables[0].frame.columns if name != tables[0].time) if tables else (),
+            reading=(tables[0].reading if tables else reading).for_later_logs(),
+        )
+
+    if not tables:
+        schema = schema_of(signals)
+        _ = schema.condition  # refuse a faulty condition now, not at the first row
+        return Prepared(schema, no_history(len(signals)), notes)
+    history, left_out = assemble(schema_of(signals), tables, labels)
+    if not plant:
+        counted, found = find_counters(signals, history)
+        counted, sparse = _without_sparse(counted, signals, history)
+        found += sparse
+        if counted != signals:
+            del history
+            signals, notes = counted, notes + found
+            history, left_out = assemble(schema_of(signals), tables, labels)
+        _check_sizes(signals, history)
+    signals, cleaned = clean(signals, history, plant.inputs if plant else ())
+    if not plant:  # after cleaning, as a logger's 1e30 for "no value" is only a gap
+        clipped = (np.sum(abs(column) >= LARGEST_READING) > len(column) / 2 for column in history.values.T)
+        if huge := [signal.name for signal, is_huge in zip(signals, clipped, strict=True) if is_huge]:
+            raise InputError(f"Most values of {listed(huge)} are over {LARGEST_READING:g}. Rescale or ignore them.")
+    empty = [s.name for s, column in zip(signals, history.values.T, strict=True) if np.isnan(column).all()]
+    if empty and history.stretches:
+        raise InputError(f"The history has no values of {listed(empty)} while the plant runs. Ignore those columns.")
+    return Prepared(schema_of(signals), history, notes + left_out + cleaned)
+
+
+def _without_sparse(kept: list[Signal], signals: Sequence[Signal], history: History) -> tuple[list[Signal], list[str]]:
+    """`signals` name the history's columns."""
+    counts = {s.name: int(np.isfinite(column).sum()) for s, column in zip(signals, history.values.T, strict=True)}
+    least = min(_FEWEST_VALUES, max(counts[signal.name] for signal in kept) // 4)
+    sparse = [signal.name for signal in kept if counts[signal.name] < least]
+    notes = [f"Left out, as they hold under {least} values: {listed(sparse)}."] if sparse else []
+    return [signal for signal in kept if signal.name not in sparse], notes
+
+
+def _check_sizes(signals: Sequence[Signal], history: History) -> None:
+    sizes = np.fmax(np.fmax.reduce(history.values, initial=0), -np.fmin.reduce(history.values, initial=0))
+    if tiny := [signal.name for signal, size in zip(signals, sizes, strict=True) if 0 < size < _SMALLEST_SIGNAL]:
+        raise InputError(f"All values of {listed(tiny)} are under {_SMALLEST_SIGNAL:g}. Rescale or ignore them.")

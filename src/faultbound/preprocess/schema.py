@@ -1,0 +1,132 @@
+"""What a model knows about its logs: the signals, their kinds, the period, and when the plant runs."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from faultbound.base.arrays import Floats
+from faultbound.base.errors import InputError, listed
+from faultbound.base.schemas import Strict
+from faultbound.expressions.parser import parse
+from faultbound.expressions.tree import names_in
+from faultbound.io.cells import numbers_of, status_codes
+from faultbound.io.table import Reading, Table, match_names
+from faultbound.preprocess.running import Running, codes_for
+
+
+class Signal(Strict):
+    """A column of the log. A counter is judged by its increase in each row.
+
+    It is called frozen once it has repeated a value more than `frozen_after` times, unless its values are rounded
+    to a `hiding_step`, at which healthy ones would repeat as often.
+    """
+
+    name: str
+    kind: Literal["number", "status", "counter"] = "number"
+    codes: dict[str, float] = Field(default_factory=dict)
+    unit: str = ""
+    frozen_after: int | None = Field(default=None, ge=1, lt=2**62)
+    hiding_step: float | None = Field(default=None, gt=0)
+
+
+class Schema(Strict):
+    """`switches` are columns that only the `running` condition reads. `header` is all the history's columns."""
+
+    signals: tuple[Signal, ...] = Field(min_length=1)
+    switches: tuple[Signal, ...] = ()
+    running: str | None = None
+    period: float | None = Field(default=None, gt=0)
+    time: str | None = None
+    header: tuple[str, ...] = ()
+    reading: Reading = Field(default_factory=Reading)
+
+    @cached_property
+    def columns(self) -> tuple[Signal, ...]:
+        return self.signals + self.switches
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def condition(self) -> Running | None:
+        if self.running is None:
+            return None
+        return Running(self.running, self.names, [column.codes for column in self.columns])
+
+    def named(self, table: Table) -> Table:
+        """Give the columns of an array, or of a file without a header, the names that they had at fit."""
+        if table.named:
+            return table
+        present = [name for name in table.frame.columns if name != table.time]
+        for names in (self.header, self.names):
+            if len(names) == len(present):
+                frame = table.frame.rename(dict(zip(present, names, strict=True)))
+                return replace(table, frame=frame, named=True)
+        raise InputError(
+            f"{table.source} has {len(present)} unnamed columns, but the model needs {len(self.names)}: "
+            f"{listed(self.names)}."
+        )
+
+    def numbers(self, table: Table) -> list[Floats]:
+        found = self.named(table).columns(self.names)
+        return [numbers_of(cells, column.codes) for cells, column in zip(found, self.columns, strict=True)]
+
+
+def find_signals(tables: Sequence[Table], skip: Collection[str]) -> tuple[list[Signal], list[str]]:
+    """The columns that can be monitored, and notes on those that cannot."""
+    first = tables[0]
+    skipped = {first.time, *(column.name for column in first.columns(skip))}
+    names = [name for name in first.frame.columns if name not in skipped]
+    signals, empty, free_text = [], [], []
+    columns = (table.columns(names) for table in tables)
+    for name, signal, *parts in zip(names, describe(tables, names), *columns, strict=True):
+        if signal is None:
+            free_text.append(name)
+        elif any(np.isfinite(numbers_of(part, signal.codes)).any() for part in parts):
+            signals.append(signal)
+        else:
+            empty.append(name)
+    notes = [f"Left out, as they hold no values: {listed(empty)}."] if empty else []
+    notes += [f"Left out, as they hold text: {listed(free_text)}."] if free_text else []
+    if not signals:
+        raise InputError(" ".join([f"{first.source} has no column of numbers to monitor.", *notes]))
+    return signals, notes
+
+
+def describe(tables: Sequence[Table], names: Sequence[str]) -> list[Signal | None]:
+    """Each named column as a signal, or None where it holds free text."""
+    signals: list[Signal | None] = []
+    for name, *parts in zip(names, *(table.columns(names) for table in tables), strict=True):
+        if all(part.dtype.is_numeric() or part.dtype == pl.Null for part in parts):
+            codes: dict[str, float] | None = {}
+        else:
+            readable = [
+                part.cast(pl.String) for part in parts if not (part.dtype.is_nested() or part.dtype == pl.Binary)
+            ]
+            codes = status_codes(pl.concat(readable)) if readable else None
+        if codes is None or parts[0].dtype.is_temporal():
+            signals.append(None)
+        else:
+            unit = tables[0].units.get(parts[0].name, "")
+            signals.append(Signal(name=name, kind="status" if codes else "number", codes=codes, unit=unit))
+    return signals
+
+
+def find_switches(tables: Sequence[Table], running: str, signals: Sequence[Signal]) -> list[Signal]:
+    """The columns that the `running` condition reads and that are not signals."""
+    try:
+        found = match_names(names_in(parse(running)), (signal.name for signal in signals))
+    except InputError as error:
+        raise InputError(f"running: {error}") from None
+    names = [name for name, signal in found.items() if signal is None]
+    described = describe(tables, names) if tables else [None] * len(names)
+    return [
+        switch or Signal(name=name, codes=codes_for(running, name))
+        for name, switch in zip(names, described, strict=True)
+    ]

@@ -1,0 +1,200 @@
+"""Turn rows, as they were logged, into evenly spaced steps for a method. Fitting, files and live use share this.
+
+A short gap becomes steps of NaN. A long gap or a stop asks for a restart. Repeats take no step.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats, Ints, Records
+from faultbound.io.stamps import seconds_of
+from faultbound.io.table import Table
+from faultbound.io.timeline import check_period, is_clock_change, time_order
+from faultbound.numerics.jit import bind, leaf
+from faultbound.preprocess.quantisation import ROUNDED_STREAK, on_grid
+from faultbound.preprocess.schema import Schema
+
+# The most missing rows that a method is asked to bridge.
+SHORT_GAP = 10
+# Larger readings, infinity among them, are cut to this, so that their squares stay finite.
+LARGEST_READING = 1e30
+# Why a row takes no step. Other rows hold the index of their step.
+REPEATED, LATE, STOPPED, UNDATED = -1, -2, -3, -4
+# The time of a row in a log without times. NaN is a time that is missing.
+NO_CLOCK = -np.inf
+_BLOCK_CELLS = 20_000
+
+ROW = np.dtype(
+    [
+        ("time", "f8"),
+        ("running", "f8"),
+        ("step", "i8"),
+        ("missing", "i8"),  # how many signals have no value
+        ("frozen", "i8"),  # the signal that is longest frozen, or -1
+        ("overdue", "f8"),  # its run of equal values, over the longest allowed
+        ("restart", "?"),
+    ],
+    align=True,
+)
+_CLOCK = np.dtype([("period", "f8"), ("time", "f8"), ("running", "?"), ("restart", "?")], align=True)
+# The rows of `StepState.columns`, each with an entry for each column of the log.
+(
+    _IS_COUNTER,
+    _FROZEN_AFTER,
+    _HIDING_STEP,
+    _ROUNDED,  # how many changes in a row have landed on that step
+    _CELL,  # in the last row
+    _VALUE,  # the last that was not missing
+    _REPEATS,
+    _TOTAL,  # a counter's reading in the last step
+) = range(8)
+
+
+class StepState(NamedTuple):
+    clock: Records
+    columns: Floats
+
+
+class Stepper:
+    """Fill `cells` and `rows` (time, running), then call `advance` until all of them are taken.
+
+    `advance(first, count)` returns the first row not taken, how many `steps` it filled, and whether the
+    method must restart before them.
+    """
+
+    def __init__(self, schema: Schema, capacity: int) -> None:
+        self.schema = schema
+        self.cells = np.empty((capacity, len(schema.columns)))
+        self.rows = np.zeros(capacity, ROW)
+        self.rows["running"] = 1.0
+        self.steps = np.empty((capacity + SHORT_GAP, len(schema.signals)))
+        columns = [
+            (
+                c.kind == "counter",
+                c.frozen_after or np.inf,
+                c.hiding_step or 0,
+                ROUNDED_STREAK,
+                np.nan,
+                np.nan,
+                0,
+                np.nan,
+            )
+            for c in schema.columns
+        ]
+        clock = [(schema.period or np.nan, NO_CLOCK, True, True)]
+        self.state = StepState(np.array(clock, _CLOCK), np.array(columns, np.float64).T.copy())
+        self.advance = bind(_advance, *self.state, self.cells, self.rows, self.steps, counts=2)
+
+    def load(self, table: Table) -> Iterator[tuple[slice | Ints, int]]:
+        """Load a table block by block, in time order. Gives the rows that each block holds, and their count."""
+        columns = self.schema.numbers(table)
+        total = table.frame.height
+        seconds, order = np.full(total, NO_CLOCK), None
+        if table.time is not None:
+            seconds = seconds_of(table.frame[table.time])
+            seconds = np.where(np.isfinite(seconds), seconds, np.nan)
+            check_period(seconds, self.schema.period, table.source)
+            order = time_order(seconds)
+        for start in range(0, total, len(self.rows)):
+            count = min(len(self.rows), total - start)
+            which = slice(start, start + count) if order is None else order[start : start + count]
+            for index, column in enumerate(columns):
+                self.cells[:count, index] = column[which]
+            self.rows["time"][:count] = seconds[which]
+            self.mark_running(count)
+            yield which, count
+
+    def mark_running(self, count: int) -> None:
+        if self.schema.condition:
+            self.rows["running"][:count] = self.schema.condition(self.cells[:count])
+
+
+def block_rows(schema: Schema) -> int:
+    """Rows in a block: few enough to stay in the processor's cache, and enough to hide Python's overhead."""
+    return min(max(_BLOCK_CELLS // len(schema.columns), 256), 4096)
+
+
+@leaf
+def _is_twin(columns: Floats, cells: Floats, i: int) -> bool:
+    for j in range(cells.shape[1]):
+        if cells[i, j] != columns[_CELL, j] and not (np.isnan(cells[i, j]) and np.isnan(columns[_CELL, j])):
+            return False
+    return True
+
+
+@leaf
+def _take(columns: Floats, cells: Floats, rows: Records, i: int, step: Floats, special: bool) -> None:
+    """Copy a row into its step, and count runs of equal values. `special` if any column is a counter or may hide."""
+    missing, overdue, row = 0, 0, rows[i]
+    last, repeats, allowed = columns[_VALUE], columns[_REPEATS], columns[_FROZEN_AFTER]
+    for j in range(len(step)):
+        cell = cells[i, j]
+        step[j] = LARGEST_READING if cell > LARGEST_READING else -LARGEST_READING if cell < -LARGEST_READING else cell
+    for j in range(len(step)):
+        value, before, count = step[j], last[j], repeats[j]
+        absent = np.isnan(value)
+        repeats[j] = count = count if absent else count + 1 if value == before else 0.0
+        last[j] = before if absent else value
+        missing += absent
+        overdue += count > allowed[j]
+    row.missing, row.frozen, row.overdue = missing, -1, 1.0
+    for j in range(len(step) if special or overdue else 0):
+        value, hiding = step[j], columns[_HIDING_STEP, j]
+        if not np.isnan(value):
+            if hiding and repeats[j] == 0:
+                columns[_ROUNDED, j] = columns[_ROUNDED, j] + 1 if on_grid(value, hiding) else 0
+            if repeats[j] > row.overdue * allowed[j] and not (hiding and columns[_ROUNDED, j] >= ROUNDED_STREAK):
+                row.frozen, row.overdue = j, repeats[j] / allowed[j]
+        if columns[_IS_COUNTER, j]:  # a fall is a reset or a rollover
+            step[j] = value - columns[_TOTAL, j] if value >= columns[_TOTAL, j] else np.nan
+            columns[_TOTAL, j] = value
+
+
+@leaf
+def _advance(
+    clocks: Records, columns: Floats, cells: Floats, rows: Records, steps: Floats, first: int, count: int
+) -> tuple[int, int, bool]:
+    clock = clocks[0]
+    filled, restarted, special = 0, False, False
+    for j in range(steps.shape[1]):
+        special |= columns[_IS_COUNTER, j] + columns[_HIDING_STEP, j] > 0
+    for i in range(first, count):
+        row = rows[i]
+        row.restart = False
+        if np.isnan(row.time):
+            row.step = UNDATED
+            continue
+        gap = 0.0
+        if row.time != NO_CLOCK and clock.time != NO_CLOCK:
+            if row.time == clock.time and _is_twin(columns, cells, i):
+                row.step = REPEATED
+                continue
+            if row.time < clock.time and not is_clock_change(clock.time, row.time, clock.period):
+                row.step = LATE
+                continue
+            if row.time - clock.time > 1.5 * clock.period:
+                gap = np.rint((row.time - clock.time) / clock.period) - 1
+        running = clock.running if np.isnan(row.running) else row.running != 0
+        if running:
+            row.restart = clock.restart or gap > SHORT_GAP
+            skipped = 0 if row.restart else int(gap)
+            if filled > 0 and (row.restart or filled + skipped >= len(steps)):
+                return i, filled, restarted
+            restarted |= row.restart
+            for j in range(steps.shape[1] if row.restart or skipped else 0):
+                columns[_TOTAL, j] = np.nan  # an increase over lost rows is no one row's
+                columns[_VALUE, j] = np.nan if row.restart else columns[_VALUE, j]
+            for _ in range(skipped):
+                for j in range(steps.shape[1]):
+                    steps[filled, j] = np.nan
+                filled += 1
+            _take(columns, cells, rows, i, steps[filled], special)
+            row.step, filled = filled, filled + 1
+        else:
+            row.step = STOPPED
+        clock.time, clock.running, clock.restart = row.time, running, not running
+        for j in range(cells.shape[1]):
+            columns[_CELL, j] = cells[i, j]
+    return count, filled, restarted

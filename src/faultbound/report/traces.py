@@ -1,0 +1,139 @@
+"""Keep the blamed signals around the most serious events while a log streams by, in bounded memory."""
+
+from collections import deque
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats, Records
+from faultbound.charts.bins import Binner, Bins
+from faultbound.preprocess.steps import LATE, NO_CLOCK, block_rows
+from faultbound.runtime.stream import Stream
+from faultbound.storage.model import Model
+
+MOST_TRACED = 20
+MOST_PANELS = 3
+# An event is shown with half of its length on either side, within these counts of rows.
+_CONTEXT = 60, 1000
+_HELD_BINS, _SHOWN_BINS = 1200, 400
+
+
+class Traced(NamedTuple):
+    """For each cause that is shown, bins of its actual and its expected value."""
+
+    seriousness: float
+    causes: dict[int, Bins]
+
+
+class _Rows(NamedTuple):
+    """Consecutive rows from number `start` on: the actual value of each cause, then the expected ones."""
+
+    start: int
+    places: Floats
+    values: Floats
+
+
+def seriousness(events: Records, limit: float) -> Floats:
+    """It grows with an event's length and height, but a brief, gross one beats a long brush with the limit."""
+    excess = np.clip(events["peak"] - limit, 0, 1e100) / max(abs(limit), 1.0)
+    return np.asarray(np.sqrt(events["last"] - events["first"] + 1) * np.log(1.1 + excess))
+
+
+def most_serious(weights: Floats, count: int) -> list[int]:
+    return list(np.argsort(-weights, kind="stable")[:count].tolist())
+
+
+class TracingStream(Stream):
+    """After `finish`, `traced` holds the most serious events, or those `wanted`, by their first row."""
+
+    def __init__(self, model: Model, wanted: Collection[int] | None = None) -> None:
+        super().__init__(model, block_rows(model.card.job.log))
+        self.traced: dict[int, Traced] = {}
+        self._wanted = wanted
+        self._recent: deque[_Rows] = deque()
+        self._rows = self._binned = self._filled = 0
+        self._new_events: list[Records] = []
+        self._waiting = self._events[:0]  # closed, but the rows after them have yet to come
+        self._binners: dict[int, Binner] = {}
+
+    def push_part(self, first: int, count: int) -> int:
+        # Some methods give an expected value only in alarm, and the buffers still hold earlier rows.
+        scores, details = self.scorer.scores, len(self.model.method.details)
+        most = slice(None) if first == 0 else slice(self._filled)
+        scores.expected[most] = scores.extras[most, details:] = np.nan
+        closed = len(self.closed)
+        stop = super().push_part(first, count)
+        self._new_events += self.closed[closed:]
+        rows = self.stepper.rows[first:stop]
+        rows = rows[(rows["step"] != LATE) & ~np.isnan(rows["time"])]  # those that events count
+        steps, self._filled = np.maximum(rows["step"], 0), int(rows["step"].max(initial=0)) + 1
+        values = np.hstack([self.stepper.steps[steps], scores.extras[steps, details:], scores.expected[steps]])
+        values[rows["step"] < 0] = np.nan
+        places = np.where(rows["time"] == NO_CLOCK, self._rows + np.arange(len(rows)), rows["time"])
+        self._recent.append(_Rows(self._rows, places, values))
+        self._rows += len(rows)
+        return stop
+
+    def push(self, count: int) -> None:
+        super().push(count)
+        self._catch_up(is_over=False)
+
+    def finish(self) -> dict[int, Traced]:
+        self._new_events.append(self.open_event())
+        self._catch_up(is_over=True)
+        return self.traced
+
+    def _catch_up(self, is_over: bool) -> None:
+        events, self._new_events = np.concatenate([self._waiting, *self._new_events]), []
+        weights = seriousness(events, self.model.card.limit)
+        if self._wanted is None:
+            held = [traced.seriousness for traced in self.traced.values()]
+            best = np.array(most_serious(np.r_[held, weights], MOST_TRACED), np.int64)
+            self.traced = {first: traced for k, (first, traced) in enumerate(self.traced.items()) if k in best}
+            kept = np.sort(best[best >= len(held)]) - len(held)
+        else:
+            kept = np.flatnonzero(np.isin(events["first"], list(self._wanted)))
+        events, weights = events[kept], weights[kept]
+        context = np.clip((events["last"] - events["first"]) // 2, *_CONTEXT)
+        spans = {int(e["first"]): (e["first"] - c, e["last"] + c + 1) for e, c in zip(events, context, strict=True)}
+        timer = self.state.verdicts.events.timer[0]
+        if not is_over and (timer["open"] or timer["streak"]):
+            spans[int(timer["first"])] = timer["first"] - _CONTEXT[1], self._rows
+        self._binners = {first: self._binner_for(first, *span) for first, span in spans.items()}
+        is_whole = is_over | (events["last"] + context < self._rows)
+        for event, weight, rows in zip(events[is_whole], weights[is_whole], context[is_whole], strict=True):
+            self.traced[int(event["first"])] = Traced(weight, self._shown(event, rows))
+        self._waiting, self._binned = events[~is_whole], self._rows
+        while len(self._recent) > 1 and self._recent[1].start <= self._rows - _CONTEXT[1]:
+            self._recent.popleft()
+
+    def _binner_for(self, first: int, start: int, stop: int) -> Binner:
+        if binner := self._binners.get(first):
+            start = self._binned
+        else:
+            binner = Binner(2 * len(self.model.causes), _HELD_BINS)
+        for rows in self._recent:
+            part = slice(max(start - rows.start, 0), max(stop - rows.start, 0))
+            binner.add(rows.places[part], rows.values[part])
+        return binner
+
+    def _shown(self, event: Records, context: int) -> dict[int, Bins]:
+        bins, count = self._binners.pop(int(event["first"])).bins(), len(self.model.causes)
+        start, end, period = event["first"], event["last"], 1.0
+        if event["start"] != NO_CLOCK:
+            start, end = event["start"], event["end"]
+            period = self.model.card.job.log.period or abs(end - start) / max(event["last"] - event["first"], 1)
+        if period:
+            bins = bins.where(
+                (bins.last >= min(start, end) - context * period) & (bins.first <= max(start, end) + context * period)
+            )
+        causes = [int(cause) for cause in (event["blame"], *event["also"]) if cause >= 0][:MOST_PANELS]
+        if (plant := self.model.card.job.plant) and causes and min(causes) >= len(plant.columns):
+            # A parameter is not logged, so show the reading that gave it away.
+            outputs = len(plant.inputs) + np.arange(len(plant.outputs))
+            during = bins.mean[(bins.last >= start) & (bins.first <= end)]
+            gaps = abs(np.nansum(during[:, outputs] - during[:, count + outputs], axis=0))
+            noise = [output.noise.spread for output in plant.outputs.values()]
+            causes = [*causes[: MOST_PANELS - 1], int(outputs[np.argmax(gaps / noise)])]
+        return {cause: bins.columns([cause, count + cause]).at_most(_SHOWN_BINS) for cause in causes}

@@ -1,0 +1,1 @@
+"""Rows to verdicts and events, and the state between them."""

@@ -1,0 +1,74 @@
+"""Verdicts and events as the tables that users see."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from faultbound.base.arrays import Floats, Records
+from faultbound.io.stamps import times_of
+from faultbound.io.table import Table
+from faultbound.runtime.verdicts import ALARM, BLAME, DETAILS, FAULT, SCORE, STATUS, STATUSES
+from faultbound.storage.model import Model
+
+
+def rows_frame(model: Model, table: Table, verdicts: Floats, first_row: int = 0) -> pl.DataFrame:
+    when = (
+        table.frame[table.time].alias("time") if table.time else pl.Series("row", first_row + np.arange(len(verdicts)))
+    )
+    columns = [
+        when,
+        pl.Series("score", verdicts[:, SCORE], nan_to_null=True),
+        pl.Series("limit", np.full(len(verdicts), model.card.limit)),
+        pl.Series("alarm", verdicts[:, STATUS] == ALARM),
+        _named("status", STATUSES, verdicts[:, STATUS]),
+        _named("blame", model.causes, verdicts[:, BLAME]),
+    ]
+    if model.method.faults:
+        columns.append(_named("fault", model.method.faults, verdicts[:, FAULT]))
+    details = enumerate(model.method.details, DETAILS)
+    return pl.DataFrame([*columns, *(pl.Series(name, verdicts[:, k], nan_to_null=True) for k, name in details)])
+
+
+def events_frame(model: Model, events: Records, time: pl.DataType | None) -> pl.DataFrame:
+    """`time` is the kind of the log's time column. Without one, events start and end at row numbers."""
+    ends = [("start", "first"), ("end", "last")]
+    names = list(model.causes)
+    also = [", ".join(names[cause] for cause in causes if cause >= 0) for causes in events["also"].tolist()]
+    return pl.DataFrame(
+        [
+            *(
+                pl.Series(end, events[row].copy()) if time is None else times_of(events[end], time).alias(end)
+                for end, row in ends
+            ),
+            pl.Series("rows", events["last"] - events["first"] + 1),
+            _named("kind", ["process", "frozen"], events["frozen"]),
+            pl.Series("peak_score", events["peak"].copy()),
+            _named("blame", names, events["blame"]),
+            *(pl.Series(name, events[name].copy(), nan_to_null=True) for name in ("expected", "actual")),
+            _named("unit", model.causes.values(), events["blame"]),
+            pl.Series("also", also, dtype=pl.String),
+            _named("fault", model.method.faults, events["fault"]),
+            *([_named("seen_by", model.method.views, events["seen_by"])] if model.method.views else []),
+        ]
+    )
+
+
+def time_kind(table: Table) -> pl.DataType | None:
+    return None if table.time is None else table.frame[table.time].dtype
+
+
+def as_pandas(frame: pl.DataFrame, index: Any = None) -> Any:
+    """Through NumPy, so that PyArrow is not needed."""
+    import pandas
+
+    converted = pandas.DataFrame({column.name: column.to_numpy() for column in frame})
+    for column in frame:
+        if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+            converted[column.name] = converted[column.name].dt.tz_localize("UTC").dt.tz_convert(column.dtype.time_zone)
+    return converted if index is None else converted.set_axis(index)
+
+
+def _named(column: str, names: Iterable[str], indices: Records) -> pl.Series:
+    return pl.Series(column, ["", *names]).gather(indices.astype(np.int64) + 1)

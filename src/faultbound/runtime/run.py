@@ -1,0 +1,78 @@
+"""One log judged from a fresh start, and what is counted in it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from faultbound.base.arrays import Floats, Ints, Records
+from faultbound.base.errors import InputError, listed
+from faultbound.io.cells import stray_words
+from faultbound.io.stamps import seconds_of
+from faultbound.io.table import Table
+from faultbound.io.timeline import time_order
+from faultbound.preprocess.schema import Schema
+from faultbound.preprocess.steps import block_rows
+from faultbound.runtime.frames import time_kind
+from faultbound.runtime.stream import Stream
+from faultbound.runtime.verdicts import STATUSES
+from faultbound.storage.model import Model
+
+
+class Run(NamedTuple):
+    """One log, judged from a fresh start."""
+
+    table: Table
+    verdicts: Floats
+    events: Records
+
+    @property
+    def order(self) -> Ints:
+        """The rows from earliest to latest. An event's `first` and `last` are places in this order."""
+        table = self.table
+        order = None if table.time is None else time_order(seconds_of(table.frame[table.time]))
+        return np.arange(len(self.verdicts)) if order is None else order
+
+
+def judge_table(model: Model, table: Table) -> Run:
+    stream = Stream(model, block_rows(model.card.job.log))
+    verdicts = stream.run(table)
+    return Run(table, verdicts, np.concatenate([stream.take_events(), stream.open_event()]))
+
+
+def check_same_clock(tables: Sequence[Table]) -> None:
+    """Logs can share a table of results only if their times are of one kind."""
+
+    def clock(table: Table) -> str:
+        kind = time_kind(table)
+        if isinstance(kind, pl.Datetime):
+            return f"dates in {kind.time_zone}" if kind.time_zone else "dates without a time zone"
+        return "no time column" if kind is None else "elapsed seconds"
+
+    for table in tables[1:]:
+        if clock(table) != clock(tables[0]):
+            raise InputError(
+                f"{tables[0].source} has {clock(tables[0])}, but {table.source} has {clock(table)}. "
+                "Detect them one at a time."
+            )
+
+
+def stray_counts(schema: Schema, table: Table) -> Counter[str]:
+    columns = zip(schema.named(table).columns(schema.names), schema.columns, strict=True)
+    return +Counter({signal.name: int(stray_words(cells, signal.codes).sum()) for cells, signal in columns})
+
+
+def stray_notes(source: str, strays: Counter[str]) -> list[str]:
+    counts = listed(f"{name} ({count:,})" for name, count in strays.most_common())
+    return [f"{source}: text cells, taken as missing, in {counts}."] if strays else []
+
+
+def status_counts(statuses: Floats) -> Counter[str]:
+    return +Counter(dict(zip(STATUSES, np.bincount(statuses.astype(np.int64)).tolist(), strict=False)))
+
+
+def summary(counts: Counter[str], events: int) -> str:
+    statuses = ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
+    return f"{events:,} event{'s' * (events != 1)} in {counts.total():,} rows ({statuses or 'none'})"

@@ -1,0 +1,1 @@
+"""What every fitted method provides, and the buffers that it scores in."""

@@ -1,0 +1,49 @@
+"""A trained method with its memory and its buffers, ready to score block after block."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from faultbound.base.arrays import Floats
+from faultbound.base.records import arrays_in
+from faultbound.numerics.jit import bind
+from faultbound.preprocess.history import History
+from faultbound.scoring.method import JUDGED, MARK, Method, Scores
+
+_BLOCK_STEPS = 512
+
+
+class Scorer:
+    """Fill `steps`, call `score(count)`, and read `scores`."""
+
+    def __init__(self, method: Method[Any], layout: Any, limit: float, steps: Floats | None = None) -> None:
+        signals, suspects = len(method.setting.signals), len(method.suspects)
+        self.steps = np.empty((_BLOCK_STEPS, signals)) if steps is None else steps
+        count = len(self.steps)
+        self.scores = Scores(
+            np.full(count, np.array((np.nan, JUDGED, -1, -1), MARK)),
+            np.zeros((count, signals + suspects)),
+            np.full((count, signals + suspects), np.nan),
+            np.full((count, len(method.details) + suspects), np.nan),
+        )
+        self.state, self.workspace = method.start(layout), method.workspace(layout)
+        self._fresh = [(array, array.copy()) for array in arrays_in(self.state).values()]
+        self._lead_in = method.lead_in
+        fixed = layout, self.state, self.workspace, self.steps, self.scores, float(limit)
+        self.score = bind(method.score, *fixed, counts=1)
+
+    def restart(self) -> None:
+        for array, fresh in self._fresh:
+            array[...] = fresh
+
+    def replay(self, history: History) -> Iterator[tuple[slice, Scores]]:
+        """Score each stretch of a history, warmed up on the steps before it. The buffers are reused."""
+        for stretch in history.stretches:
+            self.restart()
+            for first in range(max(stretch.origin, stretch.start - self._lead_in), stretch.stop, len(self.steps)):
+                count = min(len(self.steps), stretch.stop - first)
+                self.steps[:count] = history.values[first : first + count]
+                self.score(count)
+                if (skip := max(stretch.start - first, 0)) < count:
+                    yield (slice(first + skip, first + count), Scores(*(part[skip:count] for part in self.scores)))

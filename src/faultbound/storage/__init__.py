@@ -1,0 +1,1 @@
+"""The fitted model, its archive, and migrations from earlier formats."""

@@ -1,0 +1,46 @@
+"""A model's file. Nothing in it is trusted: its arrays are checked against their declarations."""
+
+import json
+
+from numpy.linalg import LinAlgError
+from pydantic import ValidationError
+
+from faultbound.base.errors import InputError
+from faultbound.base.outputs import PathLike
+from faultbound.base.records import UnsoundError, arrays_in, rebuilt, statistics_of
+from faultbound.storage.archive import damaged, read_archive, write_archive
+from faultbound.storage.format1 import upgraded_card
+from faultbound.storage.model import FORMAT, Card, Job, Model
+
+
+def write_model(model: Model, path: PathLike) -> None:
+    write_archive(path, "model", model.card.model_dump(mode="json"), arrays_in(statistics_of(model.parameters)))
+
+
+def read_model(path: PathLike) -> Model:
+    description, arrays = read_archive(path, "model", FORMAT)
+    try:
+        card = Card.model_validate(description)
+        json.dumps(description["job"], ensure_ascii=False).encode()  # JSON can spell characters that do not exist
+        if is_first := card.format == 1:
+            card = upgraded_card(card, arrays)
+        job = card.job
+        columns = job.plant.columns if job.plant else None
+        if (job.way == "plant") != bool(columns) or len(set(job.log.names)) != len(job.log.names):
+            raise UnsoundError("signals")
+        if columns and columns != [signal.name for signal in job.log.signals]:
+            raise UnsoundError("signals")
+        method = job.make_method()
+        sizes = _sizes(job) | {"faults": len(method.faults), "classes": 1 + len(method.setting.faults)}
+        return Model(card, rebuilt(method.Parameters, arrays, sizes, padded=is_first))
+    except (UnsoundError, LinAlgError) as error:
+        raise damaged(path, "model", str(error)) from None
+    except (ValidationError, UnicodeEncodeError):
+        raise damaged(path, "model", "model.json") from None
+    except InputError as error:
+        raise InputError(f"{path} may come from a newer faultbound, or be damaged. {error}") from None
+
+
+def _sizes(job: Job) -> dict[str, int]:
+    parts = ("states", "parameters", "inputs", "outputs") if job.plant else ()
+    return {"signals": len(job.log.signals)} | {name: len(getattr(job.plant, name)) for name in parts}
