@@ -12,6 +12,7 @@ from faultbound.base.durations import seconds_in
 from faultbound.base.errors import InputError, listed
 from faultbound.io.cells import holds_text, words_of
 from faultbound.io.files.streams import check_columns
+from faultbound.io.quality import good_codes, is_quality_name
 from faultbound.io.resampler import Aligner
 from faultbound.io.table import Table, folded, match_names
 
@@ -19,10 +20,7 @@ _TAG = re.compile(
     r"(.*(tag|var|variable|point|item|signal|sensor|channel|param|parameter|metric|node|field))?(name|id|path|index)?"
 )
 _VALUE = re.compile(r".{0,10}(value|val|wert|valor|valeur|valore|reading|measurement)")
-_QUALITY = re.compile(r".*(qualit.*|valid.*|status.*|flags?|good|questionable)|q")
 _UNIT = re.compile(r".{0,11}(units?|uom|einheit)")
-_GOOD = r"^(good|ok|valid|gut|19[2-9]$|2[01]\d$)"
-_BAD = r"bad|uncertain|invalid|questionable|fail|error|stale|timeout|not"
 _SAMPLE_ROWS = 200_000
 
 
@@ -48,7 +46,7 @@ def find_long(table: Table, signals: Collection[str]) -> LongColumns | None:
     values = named(_VALUE, others)
     tags = [name for name in named(_TAG, others) if holds_text(head[name]) or re.search("(?i)tag|id", name)]
     tags = [name for name in tags if _may_be_tags(head, table.time, name)]
-    quality, unit = (next(iter(named(pattern, others)), None) for pattern in (_QUALITY, _UNIT))
+    quality, unit = next(filter(is_quality_name, others), None), next(iter(named(_UNIT, others)), None)
     numbers = [name for name in others if head[name].dtype.is_numeric() and name not in (*tags, quality)]
     if tags and len(values) == 1 and len(set(numbers) - {*values}) <= 2:
         tag = max(tags, key=lambda name: (head[name].n_unique(), holds_text(head[name])))
@@ -108,19 +106,7 @@ class Tags:
         return frame.drop("unit")
 
     def good_codes(self) -> list[str]:
-        """Words and OPC's 192 speak for themselves. Among other codes, 0 is good in some systems and bad in others."""
-        codes, name = [code for code, _ in self._qualities.most_common()], folded(self.columns.quality or "")
-        if good := [code for code in codes if re.match(_GOOD, code)]:
-            return good
-        if re.search("invalid|questionable", name):
-            return ["0", "false"]
-        if re.search("valid|good", name):
-            return ["1", "true", "yes"]
-        if self._usual:
-            return [self._usual]
-        if "qualit" in name and (best := [code for code in codes if re.fullmatch("100|true", code)]):
-            return best
-        return [code for code in codes if not re.search(_BAD, code)][:1]
+        return good_codes([code for code, _ in self._qualities.most_common()], self.columns.quality or "", self._usual)
 
     def notes(self) -> list[str]:
         tag, value, quality, _ = self.columns
