@@ -47,7 +47,15 @@ def test_a_methods_option_reaches_the_model(folder):
         ("detect demo-model.fb demo-log.csv -o demo-log.csv", "also an input"),
         ("fit --plant demo-tanks.toml -o demo-log.csv", "not a name for a model"),
         ("detect demo-model.fb -o demo-log.csv demo-events.csv", "would be lost"),
-        ("detect demo-model.fb demo-log.csv -o rows.parquet", "not a name for a CSV file"),
+        ("detect demo-model.fb demo-log.csv -o rows.parquet", "not a name for a rows file"),
+        ("fit --plant demo-tanks.toml -o demo-report.html", "is not a model"),
+        ("detect demo-model.fb demo-log.csv -o demo-events.csv", "is not a rows file"),
+        ("detect demo-model.fb demo-log.csv --events demo-tanks.toml", "is not an events file"),
+        ("detect demo-model.fb demo-log.csv -o demo-log.csv --force", "also an input"),
+        ("simulate demo-tanks.toml -o demo-events.csv", "is not a simulated log"),
+        ("compare demo-log.csv -o demo-events.csv", "is not a table of methods"),
+        ("identify rough.toml demo-log.csv -o demo-tanks.toml", "is not a plant file from identify"),
+        ("watch demo-model.fb --state demo-log.csv", "is not a state file"),
         ("fit -o out.fb", "Give a log"),
         ("fit --plant demo-tanks.toml -o nowhere/out.fb", "does not exist"),
         ("fit --plant demo-tanks.toml -o out.fb --method kn", "Did you mean 'knn'"),
@@ -60,6 +68,29 @@ def test_bad_input_exits_2_and_writes_nothing(folder, arguments, message):
     assert (ran.code, ran.out) == (2, "")
     assert message in ran.err
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit --plant demo-tanks.toml -o out",
+        "detect demo-model.fb demo-log.csv -o out",
+        "detect demo-model.fb demo-log.csv --events out",
+        "simulate demo-tanks.toml -o out",
+        "compare demo-log.csv --label fault --method box -o out",
+    ],
+)
+def test_only_force_replaces_a_strangers_file_and_our_own_needs_none(folder, command):
+    (folder / "out").write_text("Pump 3, week 7")
+    assert [run(*command.split(), *force).code for force in ([], ["--force"], [])] == [2, 0, 0]
+
+
+def test_sigterm_leaves_no_half_written_file(folder):
+    stop = "os.fsync = lambda _: signal.raise_signal(signal.SIGTERM)"
+    code = f"import os, signal; from faultbound.cli.main import main; {stop}; main()"
+    before = set(folder.iterdir())
+    done = subprocess.run([sys.executable, "-c", code, "simulate", "demo-tanks.toml", "-o", "new.csv"], check=False)
+    assert (done.returncode, set(folder.iterdir())) == (143, before)
 
 
 def test_help_imports_nothing_heavy():

@@ -35,6 +35,7 @@ Confidence = Annotated[float, Option(help="How sure the fit must be that the rat
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out.")]
 Running = Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")]
 Report = Annotated[Path | None, Option("--report", metavar="REPORT.html", help="Also write a page with pictures.")]
+Force = Annotated[bool, Option("--force", help="Replace files that are not earlier outputs of the same kind.")]
 Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same result.")]
 
 

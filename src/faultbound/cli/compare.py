@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from typer import Option
 
 from faultbound.base.errors import InputError
-from faultbound.base.outputs import check_outputs, whole_file
+from faultbound.base.outputs import COMPARISON, REPORT, check_outputs, whole_file
 from faultbound.cli.arguments import (
     Confidence,
     DayFirst,
     Encoding,
     Far,
+    Force,
     Healthy,
     History,
     Ignore,
@@ -26,7 +27,6 @@ from faultbound.cli.arguments import (
     settings,
 )
 from faultbound.cli.terminal import show, tell
-from faultbound.report.html import check_report
 
 _METHOD = "A method to include; may be repeated, or a list with commas. By default, all that suit the data."
 _TEST = "A log to measure on. By default the later part of the logs is held out."
@@ -58,10 +58,10 @@ def compare(
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON, with their intervals.")] = False,
     report: Report = None,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Fit every method on part of your data, and measure them on the rest."""
-    check_outputs([output], [*(logs or []), *(test or []), plant])
-    check_report(report, [output, *(logs or []), *(test or []), plant])
+    check_outputs([(output, COMPARISON), (report, REPORT)], [*(logs or []), *(test or []), plant], force)
     from faultbound.comparison import compare as comparing
     from faultbound.io.csv_output import write_csv
     from faultbound.io.table import Reading
@@ -95,4 +95,4 @@ def compare(
         with whole_file(output) as file:
             write_csv(comparison.frame(), file)
     if report:
-        tell(f"Wrote {comparison.report(report)}.")
+        tell(f"Wrote {comparison.report(report, force=force)}.")

@@ -1,12 +1,14 @@
 """`faultbound demo`."""
 
+import io
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from faultbound.base.errors import InputError
-from faultbound.base.outputs import whole_file
+from faultbound.base.outputs import EVENTS, MODEL, REPORT, Kind, check_outputs, make_folder, whole_file
+from faultbound.cli.arguments import Force
 from faultbound.cli.terminal import show, show_table, tell
 
 _CLOG = "p2*0.9@4000"
@@ -15,6 +17,7 @@ _REPORT = "demo-report.html"
 
 def demo(
     output: Annotated[Path | None, Option("--output", "-o", metavar="DIR", help="A folder for its files.")] = None,
+    force: Force = False,
 ) -> None:
     """Simulate three tanks with a pipe that clogs, and find it."""
     tell("Three tanks in a row, each pipe known within 3%. At 4,000 s the middle pipe (p2) clogs by 10%.")
@@ -38,20 +41,21 @@ def demo(
     show_table(result.events)
     show(f"\n{detector.evaluate(log, label='fault')}")
     if output is None:  # the cache is ours, so no file of the user's is replaced and none piles up
-        tell(f"\nOpen the report in a browser: {result.report(cache_folder() / _REPORT).resolve().as_uri()}")
+        report = result.report(cache_folder() / _REPORT, force=True)
+        tell(f"\nOpen the report in a browser: {report.resolve().as_uri()}")
         return
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {output}: {error.strerror}.") from None
+    make_folder(output)
     names = ["demo-tanks.toml", "demo-log.csv", "demo-events.csv", "demo-model.fb"]
     source = (files("faultbound.plant") / "examples" / "three_tank.toml").read_bytes()
-    if (output / names[0]).is_file() and (output / names[0]).read_bytes() != source:
-        raise InputError(f"{output / names[0]} has been edited, and the demo would replace it. Choose another folder.")
+    write_csv(log.clear(), header := io.BytesIO())
+    own = [Kind("the demo's plant", re.escape(source) + rb"\Z"), Kind("the demo's log", re.escape(header.getvalue()))]
+    kinds = zip([*names, _REPORT], [*own, EVENTS, MODEL, REPORT], strict=True)
+    check_outputs([(output / name, kind) for name, kind in kinds], force=force)
     with whole_file(output / names[0]) as file:
         file.write(source)
     for name, frame in zip(names[1:], [log, result.events], strict=False):
         with whole_file(output / name) as file:
             write_csv(frame, file)
     detector.save(output / names[3])
-    tell(f"\nWrote {', '.join(names)} in {output}.", f"Open the report in a browser: {result.report(output / _REPORT)}")
+    report = result.report(output / _REPORT, force=force)
+    tell(f"\nWrote {', '.join(names)} in {output}.", f"Open the report in a browser: {report}")

@@ -4,9 +4,21 @@ from typing import Annotated
 
 from typer import Option
 
-from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, ModelFile, Report, Resample, Sheet, Time
+from faultbound.base.outputs import REPORT, check_outputs
+from faultbound.cli.arguments import (
+    DayFirst,
+    Encoding,
+    Force,
+    Healthy,
+    Label,
+    Logs,
+    ModelFile,
+    Report,
+    Resample,
+    Sheet,
+    Time,
+)
 from faultbound.cli.terminal import show, tell
-from faultbound.report.html import check_report
 
 
 def evaluate(
@@ -21,9 +33,10 @@ def evaluate(
     resample: Resample = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     report: Report = None,
+    force: Force = False,
 ) -> None:
     """Measure false alarms and misses. Without a label, the logs are healthy."""
-    check_report(report, [model, *logs])
+    check_outputs([(report, REPORT)], [model, *logs], force)
     from faultbound.detector.detector import load
     from faultbound.io.sources import open_tables
 
@@ -36,4 +49,4 @@ def evaluate(
     tell(*dict.fromkeys(note for table in tables for note in table.notes))
     show(evaluation.model_dump_json(indent=2) if as_json else evaluation)
     if report:
-        tell(f"Wrote {evaluation.report(report)}.")
+        tell(f"Wrote {evaluation.report(report, force=force)}.")

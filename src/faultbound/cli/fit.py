@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from typer import Option
 
 from faultbound.base.errors import InputError
-from faultbound.base.outputs import BINARY_LOGS, TEXT_LOGS, check_outputs, check_suffix
+from faultbound.base.outputs import MODEL, REPORT, check_outputs
 from faultbound.cli.arguments import (
     Confidence,
     DayFirst,
     Encoding,
     Far,
+    Force,
     Healthy,
     History,
     Ignore,
@@ -27,7 +28,6 @@ from faultbound.cli.arguments import (
 )
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
 from faultbound.cli.terminal import show, tell
-from faultbound.report.html import check_report
 
 
 def fit(
@@ -54,15 +54,14 @@ def fit(
     by: By = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    force: Force = False,
 ) -> None:
     """Fit a detector on equations, healthy logs or labelled logs.
 
     For a fleet, LOG is a folder of assets (or Parquet, with --by), and MODEL is a folder that gets one for each.
     """
     if (fleet := fleet_in(logs or [], by, workers, scheduler, report)) is None:
-        check_suffix(output, "a model, such as pump.fb", BINARY_LOGS + TEXT_LOGS)
-        check_outputs([output], [*(logs or []), plant])
-        check_report(report, [output, *(logs or []), plant])
+        check_outputs([(output, MODEL), (report, REPORT)], [*(logs or []), plant], force)
     from faultbound.detector.fit import fit as fit_detector
     from faultbound.io.table import Reading
 
@@ -73,7 +72,7 @@ def fit(
         "seed": seed,
     }  # fmt: skip
     options = settings(option, "--option")
-    if clash := options.keys() & {*keywords, "data", "time", "models", "by", "workers", "scheduler"}:
+    if clash := options.keys() & {*keywords, "data", "time", "models", "by", "workers", "scheduler", "force"}:
         raise InputError(f"{min(clash)!r} is not an option of a method. See `faultbound fit --help`.")
     if report and method == "stacking":
         options.setdefault("curves", True)
@@ -81,11 +80,12 @@ def fit(
     if fleet:
         from faultbound.fleet.fleets import fit_fleet
 
-        report_fleet(fit_fleet(fleet, output, by=by, workers=workers, scheduler=scheduler, **(given | options)))
+        where: dict[str, Any] = {"by": by, "workers": workers, "scheduler": scheduler, "force": force}
+        report_fleet(fit_fleet(fleet, output, **(where | given | options)))
         return
     detector = fit_detector(logs or None, **(given | options))
     detector.save(output)
     show(detector.info(notes=False))
     tell(*detector.notes, f"Saved {output}.")
     if report:
-        tell(f"Wrote {detector.report(report)}.")
+        tell(f"Wrote {detector.report(report, force=force)}.")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from faultbound.base.outputs import check_outputs
-from faultbound.cli.arguments import DayFirst, Encoding, Healthy, Label, Logs, Resample, Running, Sheet, Time
+from faultbound.base.outputs import PLANT, check_outputs
+from faultbound.cli.arguments import DayFirst, Encoding, Force, Healthy, Label, Logs, Resample, Running, Sheet, Time
 from faultbound.cli.terminal import show, show_table, tell
 
 _PLANT = "A plant file with rough values. It may lack tolerances and noise."
@@ -27,9 +27,10 @@ def identify(
     encoding: Encoding = None,
     day_first: DayFirst = None,
     resample: Resample = None,
+    force: Force = False,
 ) -> None:
     """Estimate a plant's parameters, noise and tolerances from healthy logs."""
-    check_outputs([output], [plant, *logs])
+    check_outputs([(output, PLANT)], [plant, *logs], force)
     from faultbound.io.table import Reading
     from faultbound.plant.plant import MARGIN, Plant
 

@@ -1,6 +1,7 @@
 """The `faultbound` program: its commands, and how it ends."""
 
 import io
+import signal
 import sys
 from contextlib import suppress
 
@@ -37,6 +38,12 @@ def _program(version: bool = typer.Option(False, "--version", help="Show the ver
         raise typer.Exit
 
 
+def _unwind(number: int, _: object) -> None:
+    """End as an exception does, which removes files that are half written."""
+    signal.signal(number, signal.SIG_DFL)
+    sys.exit(128 + number)
+
+
 def main() -> None:
     """Exit 0 when the job ran, alarms or not, and 2 for bad input."""
     for stream in (sys.stdout, sys.stderr):
@@ -44,10 +51,12 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     if sys.stderr.isatty():
         display.set(progress_bar)
+    usual = signal.signal(signal.SIGTERM, _unwind)
     try:
         try:
             app(prog_name="faultbound")
         finally:
+            signal.signal(signal.SIGTERM, usual)
             print(end="", flush=True)  # now, so that a failure is not left to the interpreter's exit
     except InputError as error:
         tell(f"Error: {error}")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from faultbound.base.outputs import check_outputs
-from faultbound.cli.arguments import ModelFile
+from faultbound.base.outputs import MODEL, check_outputs
+from faultbound.cli.arguments import Force, ModelFile
 from faultbound.cli.terminal import show, tell
 
 
@@ -20,9 +20,10 @@ def pick(
         tuple[str, str] | None, Option(metavar="FAR MISSED", help="The most of each that is of interest: 0.5% 40%.")
     ] = None,
     member: Annotated[int | None, Option(help="Take this member, by its number.")] = None,
+    force: Force = False,
 ) -> None:
     """Show a pareto model's front, or pick from it again."""
-    check_outputs([output], [model])
+    check_outputs([(output, MODEL)], [model], force)
     from faultbound.detector.detector import load
 
     detector = load(model)

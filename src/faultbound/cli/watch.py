@@ -12,7 +12,7 @@ from typer import Option
 
 from faultbound.base.durations import seconds_in
 from faultbound.base.errors import InputError
-from faultbound.base.outputs import check_outputs
+from faultbound.base.outputs import STATE, check_outputs
 from faultbound.cli.arguments import ModelFile, Time
 from faultbound.cli.terminal import tell
 
@@ -55,7 +55,7 @@ def watch(
     Standard input takes CSV or JSON lines. Each verdict is one line of JSON on standard output. Logins come from
     FAULTBOUND_MQTT_USERNAME and FAULTBOUND_MQTT_PASSWORD, or the same with OPCUA.
     """
-    check_outputs([state], [model])
+    check_outputs([(state, STATE)], [model])
     from faultbound.live.plan import Plan, open_watch
     from faultbound.live.tally import Tally
     from faultbound.storage.model_file import read_model

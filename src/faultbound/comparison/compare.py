@@ -42,11 +42,11 @@ class Comparison(Scoreboard):
         """By (way, method)."""
         return {key: Detector(model) for key, model in self.models.items()}
 
-    def report(self, path: PathLike) -> Path:
+    def report(self, path: PathLike, *, force: bool = False) -> Path:
         """Write one HTML page with the table, false alarms against misses, and each method's picture."""
         from faultbound.report.comparison_page import comparison_page
 
-        return write_page(comparison_page(self), path)
+        return write_page(comparison_page(self), path, force=force)
 
     def plot(self, *, figure: Any = None) -> Any:
         """False alarms against misses, and the costs, as a Matplotlib figure."""

@@ -155,11 +155,11 @@ class Detector:
         return "\n".join([*lines, *self.model.claims(), *(self.notes if notes else ())])
 
     @checked
-    def report(self, path: PathLike) -> Path:
+    def report(self, path: PathLike, *, force: bool = False) -> Path:
         """Write one HTML page on the fit, with the pictures that the method calls for."""
         from faultbound.report.fit_page import fit_page
 
-        return write_page(fit_page(self.model), path)
+        return write_page(fit_page(self.model), path, force=force)
 
     def plot(self, *, figure: Any = None) -> Any:
         """The pictures of `report` as a Matplotlib figure: a new one, or the empty `figure` that is given."""

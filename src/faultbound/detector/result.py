@@ -13,19 +13,18 @@ from faultbound.charts.blocks import Facts, Page
 from faultbound.evaluation.judged import Judged
 from faultbound.evaluation.measures import Measures, evaluate
 from faultbound.preprocess.labels import Labels
-from faultbound.report.html import check_report, fragment, plot_page, write_page
+from faultbound.report.html import fragment, plot_page, write_page
 
 
 class Result(Judged):
     """Arrays with one entry for each input row, in the input's order, and the same as frames."""
 
     @checked
-    def report(self, path: PathLike) -> Path:
+    def report(self, path: PathLike, *, force: bool = False) -> Path:
         """Write one HTML page on what happened, which needs no network."""
         from faultbound.report.detection_page import result_page
 
-        check_report(path, [run.table.source for run in self.runs])
-        return write_page(result_page(self), path)
+        return write_page(result_page(self), path, [run.table.source for run in self.runs], force)
 
     def plot(self, event: int | None = None, *, figure: Any = None) -> Any:
         """A Matplotlib figure of the timeline, or of the blamed signals in one event.
@@ -64,11 +63,10 @@ class Evaluation(Measures):
         evaluation._evidence = _Evidence(result, labels)
         return evaluation
 
-    def report(self, path: PathLike) -> Path:
+    def report(self, path: PathLike, *, force: bool = False) -> Path:
         """Write one HTML page with the figures, the timeline against the labels, and the errors."""
-        page = self._page()
-        check_report(path, [run.table.source for run in self._evidence.result.runs] if self._evidence.result else [])
-        return write_page(page, path)
+        runs = self._evidence.result.runs if self._evidence.result else []
+        return write_page(self._page(), path, [run.table.source for run in runs], force)
 
     def plot(self, *, figure: Any = None) -> Any:
         """The pictures of `report` that show these logs, as a Matplotlib figure."""

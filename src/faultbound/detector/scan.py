@@ -70,6 +70,7 @@ def scan(
     events_to: PathLike | None,
     report_to: PathLike | None = None,
 ) -> Scan:
+    """The caller has checked the outputs."""
     model, schema = detector.model, detector.model.card.job.log
     statuses: Counter[str] = Counter()
     notes: dict[str, None] = {}
@@ -113,5 +114,5 @@ def scan(
         if events_file:
             write_csv(table, events_file)
         if digest and report_to:
-            write_page(detection_page(digest, outlook, list(notes)), report_to)
+            write_page(detection_page(digest, outlook, list(notes)), report_to, force=True)
     return Scan(statuses, table, list(notes), outlook)

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from faultbound.base.errors import InputError, require
-from faultbound.base.outputs import PathLike, check_outputs, whole_file
+from faultbound.base.outputs import EVENTS, PathLike, check_outputs, whole_file
 from faultbound.fleet.assets import Source, file_stems
 from faultbound.fleet.jobs import Detecting, Fitting, Job, Outcome
 from faultbound.io.csv_output import write_csv
@@ -78,6 +78,7 @@ def fit_fleet(
     by: str | None = None,
     workers: int | None = None,
     scheduler: Any = None,
+    force: bool = False,
     plant: Plant | PathLike | None = None,
     **options: Any,
 ) -> Fleet:
@@ -89,12 +90,14 @@ def fit_fleet(
         by: The column that names the asset in a Parquet file, or in a folder of them.
         workers: How many local processes to start. By default, one for each core.
         scheduler: A Dask scheduler's address, or a Dask `Client`, to use instead.
+        force: Replace files in that folder that are not models.
         plant: Equations that all the assets share.
         **options: Those of `fit`.
     """
     equations = plant if isinstance(plant, Plant | None) else Plant.load(plant)
     keys = equations.model_dump(mode="json") if equations else None
-    return _run(Fitting(Source(Path(data).absolute(), by), Path(models).absolute(), keys, options), scheduler, workers)
+    job = Fitting(Source(Path(data).absolute(), by), Path(models).absolute(), force, keys, options)
+    return _run(job, scheduler, workers)
 
 
 def detect_fleet(
@@ -106,6 +109,7 @@ def detect_fleet(
     events: PathLike | None = None,
     workers: int | None = None,
     scheduler: Any = None,
+    force: bool = False,
     **reading: Any,
 ) -> Fleet:
     """Judge each asset's logs. `data`, `by`, `workers` and `scheduler` are as for `fit_fleet`.
@@ -114,15 +118,16 @@ def detect_fleet(
         models: The folder from `fit_fleet`, or one model file for all the assets.
         rows: A folder that gets ASSET.csv, the rows file, for each.
         events: A CSV file for the fleet's events. It is written on this machine.
+        force: Replace files that are not earlier rows or events files.
         **reading: The options of `read`, such as `time`.
     """
     Reading().updated(**reading)
     source = Source(Path(data).absolute(), by)
     table = None if events is None else Path(events).resolve()
-    check_outputs([events], [models, data])
+    check_outputs([(events, EVENTS)], [models, data], force)
     if table and table.is_relative_to(source.path.resolve()):
         raise InputError(f"{events} would be written among the logs. Choose a place outside them.")
-    job = Detecting(source, None if rows is None else Path(rows).absolute(), Path(models).absolute(), reading)
+    job = Detecting(source, None if rows is None else Path(rows).absolute(), force, Path(models).absolute(), reading)
     fleet = _run(job, scheduler, workers, table)
     if table:
         with whole_file(table) as file:
@@ -138,7 +143,8 @@ def _run(job: Job, scheduler: Any, workers: int | None, table: Path | None = Non
 
     with prepared(job, scheduler, workers) as (client, assets):
         if table and job.output and job.output.is_dir():
-            check_outputs([table], map(job.file_for, file_stems([asset.name for asset in assets]).values()))
+            stems = file_stems([asset.name for asset in assets]).values()
+            check_outputs([(table, EVENTS)], map(job.file_for, stems), job.force)
         fleet = Fleet(run_all(client, job, assets))
     if len(fleet.failed) == len(assets):
         name, reason = list(fleet.failed.items())[-1]

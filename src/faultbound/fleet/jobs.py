@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 import polars as pl
 
 from faultbound.base.errors import InputError
-from faultbound.base.outputs import check_outputs
+from faultbound.base.outputs import MODEL, ROWS, Kind, check_outputs, make_folder
 from faultbound.detector.detector import load
 from faultbound.detector.fit import fit
 from faultbound.detector.scan import scan
-from faultbound.fleet.assets import Asset, Source, marked_stem, plain_stem
+from faultbound.fleet.assets import Asset, Source, file_stems, marked_stem, plain_stem
 from faultbound.plant.plant import Plant
 from faultbound.storage.model_file import write_model
 
@@ -35,7 +35,9 @@ class Outcome:
 class Job(ABC):
     source: Source
     output: Path | None
+    force: bool
     suffix: ClassVar[str]
+    kind: ClassVar[Kind]
 
     def prepare(self) -> list[Asset]:
         """Find the assets and make the output folder, on a machine that sees them."""
@@ -47,11 +49,10 @@ class Job(ABC):
                 f"If the logs are runs of one asset, list them, as in {self.source.path / '*'}."
             )
         assets = self.source.assets()
-        try:
-            if self.output:
-                self.output.mkdir(exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make the folder {self.output}: {error.strerror}.") from None
+        if self.output:
+            make_folder(self.output)
+            for stem in file_stems([asset.name for asset in assets]).values():
+                check_outputs([(self.file_for(stem), self.kind)], force=self.force)
         return assets
 
     def file_for(self, stem: str) -> Path | None:
@@ -63,7 +64,7 @@ class Job(ABC):
         with TemporaryDirectory(prefix="faultbound-") as scratch:
             for asset, stem in zip(self.source.with_files(assets, Path(scratch)), stems, strict=True):
                 try:
-                    check_outputs([file := self.file_for(stem)], asset.files)
+                    check_outputs([(file := self.file_for(stem), self.kind)], asset.files, self.force)
                     outcomes.append(self._one(asset, file))
                 except Exception as error:  # whatever one asset does, the rest must finish
                     outcomes.append(Outcome(self._worded(asset, [reason_for(error)])[0]))
@@ -83,7 +84,7 @@ class Job(ABC):
 class Fitting(Job):
     plant: Mapping[str, Any] | None
     options: Mapping[str, Any]
-    suffix = ".fb"
+    suffix, kind = ".fb", MODEL
 
     def _one(self, asset: Asset, file: Path | None) -> Outcome:
         plant = Plant(**self.plant) if self.plant else None
@@ -98,7 +99,7 @@ class Fitting(Job):
 class Detecting(Job):
     models: Path
     reading: Mapping[str, Any]
-    suffix = ".csv"
+    suffix, kind = ".csv", ROWS
 
     def prepare(self) -> list[Asset]:
         if not self.models.is_dir():
@@ -107,7 +108,7 @@ class Detecting(Job):
 
     def _one(self, asset: Asset, file: Path | None) -> Outcome:
         detector = load(model := self._model_of(asset.name))
-        check_outputs([file], [model])
+        check_outputs([(file, ROWS)], [model], self.force)
         found = scan(detector, asset.files, detector.reading().updated(**self.reading), file, None)
         return Outcome("", file, self._worded(asset, found.notes), found.statuses, found.events)
 

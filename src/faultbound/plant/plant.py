@@ -13,7 +13,7 @@ from pydantic import PrivateAttr, ValidationError
 from tomlkit.items import InlineTable, Item
 
 from faultbound.base.errors import InputError, suggestion
-from faultbound.base.outputs import PathLike, whole_file
+from faultbound.base.outputs import PLANT_MARK, PathLike, whole_file
 from faultbound.base.schemas import Names, checked, explain
 from faultbound.io.sources import Data, open_tables
 from faultbound.io.table import Reading
@@ -93,6 +93,8 @@ class Plant(Definition):
         """Write a plant file, with the comments and layout of the one that this plant came from."""
 
         text = toml_of(self, self._origin.text, self._origin.keys)
+        if self._origin.identification and not text.startswith(PLANT_MARK):
+            text = PLANT_MARK + text
         with whole_file(path) as file:
             file.write(text.encode())
 

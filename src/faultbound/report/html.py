@@ -5,32 +5,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from faultbound.base.errors import InputError
-from faultbound.base.outputs import PathLike, check_outputs, whole_file
+from faultbound.base.outputs import REPORT, PathLike, check_outputs, whole_file
 from faultbound.base.version import __version__
 from faultbound.charts.blocks import Page, Picture
 from faultbound.charts.words import plain
 
-_OPENING = b"<!doctype html"
 
-
-def check_report(path: PathLike | None, others: Iterable[PathLike | None] = ()) -> None:
-    """A report replaces only another page: `--report a.csv b.csv` is a slip that would cost a log."""
-    if path is None:
-        return
-    check_outputs([path], others)
-    if (old := Path(path)).is_file() and old.suffix.lower() not in (".html", ".htm"):
-        try:
-            with old.open("rb") as file:
-                start = file.read(len(_OPENING))
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-        if not _OPENING.startswith(start):
-            raise InputError(f"{path} exists and is not a report. Give the report a name such as report.html.")
-
-
-def write_page(page: Page, path: PathLike) -> Path:
-    check_report(path)
+def write_page(page: Page, path: PathLike, inputs: Iterable[PathLike] = (), force: bool = False) -> Path:
+    check_outputs([(path, REPORT)], inputs, force)
     html = _templates().get_template("page.html").render(page=page, version=__version__)
     with whole_file(path) as file:
         file.write(html.encode())
