@@ -164,7 +164,7 @@ def test_assets_with_different_clocks_share_the_table():
     [
         ("detect models later -o later", "among the logs"),
         ("detect models later --events later/007.csv", "among the logs"),
-        ("detect models later -o rows --events rows/007.csv", "another output"),
+        ("detect models later -o rows --events rows/007.csv --force", "another output"),
         ("detect models later -o history", "is not a rows file"),
         ("detect models later --events models/007.fb", "is not an events file"),
         ("detect models later history", "one folder"),

@@ -36,7 +36,8 @@ def detect(
         from faultbound.fleet.fleets import detect_fleet
 
         where: dict[str, Any] = {"by": by, "workers": workers, "scheduler": scheduler, "force": force}
-        report_fleet(detect_fleet(model, fleet, rows=output, events=events, **(where | options)))
+        where |= options
+        report_fleet(detect_fleet(model, fleet, rows=output, events=events, **where))
         return
     check_outputs([(output, ROWS), (events, EVENTS), (report, REPORT)], [model, *logs], force)
     from faultbound.detector.detector import load

@@ -124,9 +124,9 @@ def detect_fleet(
     Reading().updated(**reading)
     source = Source(Path(data).absolute(), by)
     table = None if events is None else Path(events).resolve()
-    check_outputs([(events, EVENTS)], [models, data], force)
     if table and table.is_relative_to(source.path.resolve()):
         raise InputError(f"{events} would be written among the logs. Choose a place outside them.")
+    check_outputs([(events, EVENTS)], [models, data], force)
     job = Detecting(source, None if rows is None else Path(rows).absolute(), force, Path(models).absolute(), reading)
     fleet = _run(job, scheduler, workers, table)
     if table:
