@@ -52,6 +52,21 @@ def test_a_clock_change_is_in_order(tanks):
     np.testing.assert_array_equal([verdict.score for verdict in live(tanks, changed)], tanks.detect(LOG).score)
 
 
+@pytest.mark.parametrize("lost", [[179], [180], [179, 180, 181], range(150, 200)])
+def test_a_clock_change_may_lose_rows(tanks, lost):
+    kept = np.setdiff1d(np.arange(400), lost)
+    back = pl.when(pl.col("time").dt.hour() == 3).then(pl.col("time") - timedelta(hours=1)).otherwise("time")
+    changed, scores = dated(LOG, datetime(2024, 10, 27, 2, 57)).with_columns(time=back), tanks.detect(LOG[kept]).score
+    np.testing.assert_array_equal(tanks.detect(changed[kept]).score, scores)
+    np.testing.assert_array_equal([verdict.score for verdict in live(tanks, changed[kept])], scores)
+
+
+def test_a_dead_running_tag_is_not_off_for_ever():
+    log = LOG.with_columns(on=pl.Series([1.0] * 100 + [0.0] * 20 + [None] * 280))
+    status = fb.fit(plant=TANKS, running="on > 0.5").detect(log).status
+    assert (set(status[100:130]), set(status[130:])) == ({"off"}, {"no-data"})
+
+
 def test_events_carry_the_logs_own_kind_of_time(tanks):
     start = tanks.detect(LOG).events["start"][0]
     assert 300 < start < 305

@@ -108,7 +108,7 @@ def test_one_stamp_far_ahead_does_not_blind_the_watch(model, log, tmp_path):
     piped(wrong[:101].write_csv(), model, "--state", state)
     ran, verdicts = piped(wrong[101:].write_csv(), model, "--state", state)
     assert [verdict["time"] for verdict in verdicts] == log["time"][103:].to_list()
-    assert "jumped ahead" in ran.err
+    assert "set back" in ran.err
 
 
 def test_events_equal_detects_across_a_restart(tanks, model, log, tmp_path):

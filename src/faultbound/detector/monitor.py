@@ -115,7 +115,7 @@ class Monitor:
         return seconds if abs(seconds) < np.inf else np.nan
 
     def _push(self, seconds: float) -> None:
-        if self._intake.admit(seconds):
+        if self._intake.admit(seconds, self._cells):
             self.stream.start_afresh()
         self._time[0] = seconds
         if self._schema.running:

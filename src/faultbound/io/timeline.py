@@ -12,6 +12,8 @@ from faultbound.numerics.jit import kernel, leaf
 
 PERIOD_TOLERANCE = 0.05
 HOUR = 3600.0
+# The most missing rows that a method is asked to bridge.
+SHORT_GAP = 10
 # Seconds since 1970 are larger than this, and elapsed seconds are smaller.
 _EARLIEST_DATE = 1e8
 # The median of fewer steps may be a gap.
@@ -20,10 +22,15 @@ _FEWEST_STEPS = 3
 
 @leaf
 def is_clock_change(before: float, now: float, period: float) -> bool:
-    """Whether the clock went back an hour between two rows: on the hour, at night, with no row lost."""
-    on_the_hour = now % HOUR < 1.5 * period
-    at_night = (now + HOUR) % (24 * HOUR) < 5 * HOUR
-    return now > _EARLIEST_DATE and on_the_hour and at_night and abs(now + HOUR - before - period) <= period / 2
+    """Whether the clock went back an hour between two rows, on the hour and at night.
+
+    A few rows may be lost around the change, and up to half an hour of them on a Sunday, when most clocks change.
+    """
+    step, night = now + HOUR - before, now + HOUR
+    is_sunday = night // (24 * HOUR) % 7 == 3
+    most = max(2.5 * period, HOUR / 2 if is_sunday else min((SHORT_GAP + 1.5) * period, HOUR / 2))
+    on_the_hour = now % HOUR < step + period / 2
+    return now > _EARLIEST_DATE and on_the_hour and night % (24 * HOUR) < 5 * HOUR and period / 2 <= step <= most
 
 
 def may_repeat(seconds: Floats) -> Flags:
@@ -32,23 +39,24 @@ def may_repeat(seconds: Floats) -> Flags:
 
 
 def no_clock_changes() -> Floats:
-    """The memory of `without_clock_changes`: the hours put back, since when, and the last time."""
-    return np.array([0.0, -np.inf, -np.inf])
+    """The memory of `without_clock_changes`: the hours put back, since when, the last time and its step."""
+    return np.array([0.0, -np.inf, -np.inf, np.inf])
 
 
 @kernel
 def without_clock_changes(seconds: Floats, period: float, memory: Floats) -> Floats:
     """Put back the hour that each clock change took away, for the rows that follow it in order."""
     steady = seconds.copy()
-    shift, since, before = memory[0], memory[1], memory[2]
+    shift, since, before, step = memory[0], memory[1], memory[2], memory[3]
     for i in range(len(seconds)):
-        if seconds[i] < before and is_clock_change(before, seconds[i], period):
+        is_in_order = 0 <= step < HOUR  # in a shuffled log, any step may happen
+        if seconds[i] < before and is_in_order and is_clock_change(before, seconds[i], period):
             shift, since = shift + HOUR, seconds[i]
         if seconds[i] >= since:
             steady[i] += shift
         if not np.isnan(seconds[i]):
-            before = seconds[i]
-    memory[0], memory[1], memory[2] = shift, since, before
+            before, step = seconds[i], seconds[i] - before if before > -np.inf else 0.0
+    memory[0], memory[1], memory[2], memory[3] = shift, since, before, step
     return steady
 
 

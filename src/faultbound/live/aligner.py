@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultbound.io.timeline import PERIOD_TOLERANCE
+from faultbound.io.timeline import PERIOD_TOLERANCE, SHORT_GAP
 from faultbound.live.tally import Tally
-from faultbound.preprocess.steps import SHORT_GAP
 from faultbound.runtime.intake import Row
 
 # A value within this share of a period of a tick is on it.

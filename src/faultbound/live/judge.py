@@ -50,13 +50,13 @@ class Judge:
             sent, rows = len(rows), [row for row in rows if row.seconds != self._resumed_at]
             self.tally.skip("repeated", "It was the last row before the restart.", sent - len(rows))
         parts, first = [], 0
-        for index, row in enumerate(rows):
-            is_refuted = self._intake.admit(row.seconds)
+        for index, (row, cells) in enumerate(zip(rows, np.array([row.cells for row in rows]), strict=True)):
+            is_refuted = self._intake.admit(row.seconds, cells)
             if is_refuted or index - first == len(self.stream.verdicts):
                 parts.append(self._block(rows[first:index]))
                 first = index
             if is_refuted:
-                self.tally.tell(f"The feed's clock had jumped ahead by mistake. Carrying on from {row.stamp}.")
+                self.tally.tell(f"The feed's clock was set back. Carrying on from {row.stamp}.")
                 self.stream.start_afresh()
         return "".join([*parts, self._block(rows[first:])])
 

@@ -11,7 +11,7 @@ from faultbound.io.table import Table
 from faultbound.numerics.spans import spans_of
 from faultbound.preprocess.labels import HEALTHY, UNLABELLED, Labels
 from faultbound.preprocess.schema import Schema
-from faultbound.preprocess.steps import REPEATED, STOPPED, UNDATED, Stepper, block_rows
+from faultbound.preprocess.steps import REPEATED, STOPPED, UNDATED, UNSURE, Stepper, block_rows
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def assemble(schema: Schema, tables: Sequence[Table], labels: Labels | None) -> 
     classes: list[Ints] = [np.empty(0, np.int64)]
     sources = classes.copy()
     starts: list[tuple[int, int]] = []
-    left_out = dict.fromkeys([REPEATED, STOPPED, UNDATED], 0)
+    left_out = dict.fromkeys([REPEATED, STOPPED, UNDATED, UNSURE], 0)
     total = 0
     for run, table in enumerate(tables):
         stepper = Stepper(schema, block_rows(schema))
@@ -121,5 +121,6 @@ def assemble(schema: Schema, tables: Sequence[Table], labels: Labels | None) -> 
                 left_out[reason] += int(np.sum(stepper.rows["step"][:count] == reason))
     stretches = [Stretch(start, stop, run, start) for (start, run), (stop, _) in pairwise([*starts, (total, 0)])]
     reasons = {REPEATED: "repeated", STOPPED: "logged while the plant was off", UNDATED: "without a time"}
+    reasons[UNSURE] = "logged after a stop, while the running condition had no value"
     notes = [f"Left out {count:,} rows {reasons[reason]}." for reason, count in left_out.items() if count]
     return History(values[:total], np.concatenate(classes), tuple(stretches), np.concatenate(sources)), notes

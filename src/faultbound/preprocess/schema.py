@@ -1,6 +1,7 @@
 """What a model knows about its logs: the signals, their kinds, the period, and when the plant runs."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -15,7 +16,7 @@ from faultbound.base.schemas import Strict
 from faultbound.expressions.parser import parse
 from faultbound.expressions.tree import names_in
 from faultbound.io.cells import numbers_of, status_codes
-from faultbound.io.table import Reading, Table, match_names
+from faultbound.io.table import Reading, Table, folded, match_names
 from faultbound.preprocess.running import Running, codes_for
 
 
@@ -75,7 +76,20 @@ class Schema(Strict):
 
     def numbers(self, table: Table) -> list[Floats]:
         found = self.named(table).columns(self.names)
+        self.check_units(table.units, table.source)
         return [numbers_of(cells, column.codes) for cells, column in zip(found, self.columns, strict=True)]
+
+    def check_units(self, units: Mapping[str, str], source: str) -> None:
+        """Refuse a signal that is declared in another unit than the model's. Spelling, as in °C and degC, is free."""
+        for column, name in zip(self.columns, match_names(self.names, units).values(), strict=True):
+            ours, theirs = (
+                re.sub(r"deg(rees?)?|[^\w%/]|_", "", folded(u)) for u in (column.unit, units.get(name or "", ""))
+            )
+            if ours and theirs and ours != theirs:
+                raise InputError(
+                    f"{source} gives {column.name!r} in {units[name or '']}, but the model has it in {column.unit}. "
+                    "Convert it, or correct the unit if they are the same, or fit a new model."
+                )
 
 
 def find_signals(tables: Sequence[Table], skip: Collection[str]) -> tuple[list[Signal], list[str]]:

@@ -11,17 +11,16 @@ import numpy as np
 from faultbound.base.arrays import Floats, Ints, Records
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Table
-from faultbound.io.timeline import check_period, is_clock_change, time_order
+from faultbound.io.timeline import HOUR, SHORT_GAP, check_period, is_clock_change, time_order
 from faultbound.numerics.jit import bind, leaf
 from faultbound.preprocess.quantisation import ROUNDED_STREAK, on_grid
 from faultbound.preprocess.schema import Schema
 
-# The most missing rows that a method is asked to bridge.
-SHORT_GAP = 10
 # Larger readings, infinity among them, are cut to this, so that their squares stay finite.
 LARGEST_READING = 1e30
 # Why a row takes no step. Other rows hold the index of their step.
-REPEATED, LATE, STOPPED, UNDATED = -1, -2, -3, -4
+# UNSURE: the plant was off when the `running` condition was last known, and that is long ago.
+REPEATED, LATE, STOPPED, UNDATED, UNSURE = -1, -2, -3, -4, -5
 # The time of a row in a log without times. NaN is a time that is missing.
 NO_CLOCK = -np.inf
 _BLOCK_CELLS = 20_000
@@ -38,7 +37,8 @@ ROW = np.dtype(
     ],
     align=True,
 )
-_CLOCK = np.dtype([("period", "f8"), ("time", "f8"), ("running", "?"), ("restart", "?")], align=True)
+# `unknown` counts the rows since the `running` condition was last known.
+_CLOCK = np.dtype([("period", "f8"), ("time", "f8"), ("running", "?"), ("restart", "?"), ("unknown", "i8")], align=True)
 # The rows of `StepState.columns`, each with an entry for each column of the log.
 (
     _IS_COUNTER,
@@ -83,7 +83,7 @@ class Stepper:
             )
             for c in schema.columns
         ]
-        clock = [(schema.period or np.nan, NO_CLOCK, True, True)]
+        clock = [(schema.period or np.nan, NO_CLOCK, True, True, 0)]
         self.state = StepState(np.array(clock, _CLOCK), np.array(columns, np.float64).T.copy())
         self.advance = bind(_advance, *self.state, self.cells, self.rows, self.steps, counts=2)
 
@@ -174,9 +174,11 @@ def _advance(
             if row.time < clock.time and not is_clock_change(clock.time, row.time, clock.period):
                 row.step = LATE
                 continue
-            if row.time - clock.time > 1.5 * clock.period:
-                gap = np.rint((row.time - clock.time) / clock.period) - 1
+            elapsed = row.time - clock.time + HOUR * (row.time < clock.time)
+            if elapsed > 1.5 * clock.period:
+                gap = np.rint(elapsed / clock.period) - 1
         running = clock.running if np.isnan(row.running) else row.running != 0
+        unknown = clock.unknown + 1 if np.isnan(row.running) else 0
         if running:
             row.restart = clock.restart or gap > SHORT_GAP
             skipped = 0 if row.restart else int(gap)
@@ -193,8 +195,8 @@ def _advance(
             _take(columns, cells, rows, i, steps[filled], special)
             row.step, filled = filled, filled + 1
         else:
-            row.step = STOPPED
-        clock.time, clock.running, clock.restart = row.time, running, not running
+            row.step = STOPPED if unknown <= SHORT_GAP else UNSURE
+        clock.time, clock.running, clock.restart, clock.unknown = row.time, running, not running, unknown
         for j in range(cells.shape[1]):
             columns[_CELL, j] = cells[i, j]
     return count, filled, restarted

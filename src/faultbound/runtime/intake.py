@@ -4,12 +4,14 @@ A file is resampled, sorted and checked for its period as a whole. Here the same
 """
 
 import math
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from faultbound.base.arrays import Floats
 from faultbound.base.durations import seconds_in
 from faultbound.base.errors import listed, suggestion
 from faultbound.base.outputs import PathLike
@@ -21,6 +23,7 @@ from faultbound.preprocess.schema import Schema
 from faultbound.preprocess.steps import NO_CLOCK
 from faultbound.runtime.state import read_state, write_state
 from faultbound.runtime.stream import Stream
+from faultbound.runtime.trail import ROWS_TO_FOLLOW, Trail
 
 
 class Row(NamedTuple):
@@ -29,12 +32,6 @@ class Row(NamedTuple):
     stamp: object  # the time as it was sent
 
 
-# A shorter jump is left alone: the feed soon catches up with it.
-_LEAST_PERIODS = 100
-# A jump stands once this many rows have followed it.
-_ROWS_TO_CONFIRM = 100
-# It was false if this many rows in a row belong to the time that it jumped over.
-_ROWS_TO_REFUTE = 3
 # A step back of about an hour is no straggler, and no value is held over this many periods. Both start anew.
 _MOST_SECONDS_BACK, _MOST_PERIODS_AHEAD = 3000.0, 1000
 # So many evenly spaced rows prove a feed's period. Of uneven ones it takes more, and their median decides.
@@ -46,32 +43,8 @@ _SOURCE = "The live feed"
 Flaw: TypeAlias = Literal["malformed", "repeated", "late"]
 
 
-class _Jumps:
-    """One stamp far in the future would make every later row late. Notice that, and take it back.
-
-    The last jump went from `before` to `after`. A feed's first row counts as one, from nowhere.
-    """
-
-    def __init__(self, period: float) -> None:
-        self._least = _LEAST_PERIODS * period
-        self.memory = {"newest": -math.inf, "before": math.inf, "after": -math.inf, "for": 0.0, "against": 0.0}
-
-    def is_refuted_by(self, seconds: float) -> bool:
-        jump = self.memory
-        if seconds > jump["newest"]:
-            if seconds > jump["newest"] + self._least:
-                jump |= {"before": jump["newest"], "after": seconds, "for": 0}
-            jump["newest"], jump["for"], jump["against"] = seconds, jump["for"] + 1, 0
-        elif jump["before"] < seconds < jump["after"] - self._least and jump["for"] < _ROWS_TO_CONFIRM:
-            jump["against"] += 1
-            if jump["against"] == _ROWS_TO_REFUTE:
-                jump |= {"newest": seconds, "before": math.inf}
-                return True
-        return False
-
-
 class Intake:
-    """Pass each row through `resampled`, if the model `resamples`, and then its time through `admit`.
+    """Pass each row through `resampled`, if the model `resamples`, and then through `admit`.
 
     `period` stands in where the model has none.
     """
@@ -79,15 +52,16 @@ class Intake:
     def __init__(self, stream: Stream, period: float | None = None) -> None:
         self.stream, schema = stream, stream.model.card.job.log
         self.resamples = seconds_in(schema.reading.resample) if schema.reading.resample else None
-        self._period, self._jumps = schema.period, _Jumps(schema.period or period or USUAL_PERIOD)
+        self._period, self._trail = schema.period, Trail(schema.period or period or USUAL_PERIOD)
         self._first_times: list[float] = []
+        self._late = 0
         self._aligner, self._latest = Aligner(self.resamples, _SOURCE), Row((), NO_CLOCK, None)
 
-    def admit(self, seconds: float) -> bool:
-        """Whether the clock had jumped ahead by mistake. If so, judge the earlier rows and `stream.start_afresh()`."""
+    def admit(self, seconds: float, cells: Floats) -> bool:
+        """Whether the clock was set back. If so, judge the earlier rows and `stream.start_afresh()`."""
         if len(self._first_times) < _ROWS_FOR_UNEVEN_PERIOD and seconds != NO_CLOCK:
             self._check_period(seconds)
-        return self._jumps.is_refuted_by(seconds)
+        return seconds != NO_CLOCK and self._trail.is_set_back(seconds, zlib.crc32(cells.data))
 
     def _check_period(self, seconds: float) -> None:
         """A feed that is refused stays so until its period is right."""
@@ -109,7 +83,8 @@ class Intake:
             step = row.seconds - self._latest.seconds
             if not abs(row.seconds) < math.inf:
                 skip("malformed", "It has no time, which the model needs for resampling.")
-            elif -_MOST_SECONDS_BACK < step < 0:
+            elif -_MOST_SECONDS_BACK < step < 0 and (self._late < ROWS_TO_FOLLOW - 1 or -step <= self.resamples):
+                self._late += 1
                 skip("late", f"The row at {row.stamp} is older than the one before it.")
             elif step == 0 and np.array_equal(row.cells, self._latest.cells, equal_nan=True):
                 skip("repeated", f"The row at {row.stamp} came twice.")
@@ -118,7 +93,7 @@ class Intake:
                     ready += self._aligned(stretch)
                     stretch, self._aligner = [], Aligner(self.resamples, _SOURCE)
                 stretch.append(row)
-                self._latest = row
+                self._latest, self._late = row, 0
         return ready + self._aligned(stretch)
 
     def _aligned(self, rows: list[Row]) -> list[Row]:
@@ -132,12 +107,17 @@ class Intake:
         grid = self._aligner.aligned(tags, "time", is_last=False, is_whole=True).fill_null(math.nan)
         return [Row(cells, seconds, rows[-1].stamp) for seconds, *cells in grid.iter_rows()]
 
-    def save(self, path: PathLike) -> None:
-        write_state(self.stream, path, self._jumps.memory)
+    def save(self, path: PathLike, **notes: Any) -> None:
+        self._trail.thin()
+        write_state(self.stream, path, {"trail": self._trail.marks[1:], "strangers": self._trail.strangers} | notes)
 
-    def restore(self, path: PathLike) -> None:
-        notes = read_state(self.stream, path)
-        self._jumps.memory |= {"newest": self.stream.latest_time} | notes
+    def restore(self, path: PathLike) -> dict[str, Any]:
+        """Returns the notes that it was saved with."""
+        notes, stream = read_state(self.stream, path), self.stream
+        marks = notes.pop("trail", [(stream.rows_taken, stream.latest_time, 0)])  # format 1 has none
+        self._trail.marks[1:] = map(tuple, marks)
+        self._trail.strangers = notes.pop("strangers", self._trail.strangers)
+        return notes
 
 
 NO_KEY = object()

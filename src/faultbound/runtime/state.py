@@ -21,14 +21,14 @@ from faultbound.storage.format1 import upgraded_state
 FORMAT = 2
 
 
-def write_state(stream: Stream, path: PathLike, notes: Mapping[str, float]) -> None:
-    """`notes` are a few numbers that the stream's user keeps with it."""
+def write_state(stream: Stream, path: PathLike, notes: Mapping[str, Any]) -> None:
+    """`notes` are what the stream's user keeps with it, as JSON."""
     arrays = _by_field(arrays_in(stream.state))
     description = {"format": FORMAT, "model": stream.model.card.fingerprint, "notes": dict(notes)}
     write_archive(path, "state", description | {"checksum": _checksum(description, arrays)}, arrays)
 
 
-def read_state(stream: Stream, path: PathLike) -> dict[str, float]:
+def read_state(stream: Stream, path: PathLike) -> dict[str, Any]:
     """Take the file's memory, and return its notes. A file that is refused changes nothing.
 
     What an earlier format did not remember stays as it is.
