@@ -130,6 +130,8 @@ def test_one_pass_keeps_the_most_serious_events(detector, monkeypatch):
     stream = tracing.TracingStream(detector.model)
     stream.run(detector.detect(biased(20_000, *spans)).runs[0].table)
     traced = stream.finish()
+    events = stream.all_events()
+    traced = {first: traced[number] for first, number in events[["first", "number"]].tolist() if number in traced}
     assert sorted(traced) == [3000, 9500, 12_280]
     long = traced[3000].causes[0]
     assert long.known[:, 0].sum() == pytest.approx(8000, abs=20)

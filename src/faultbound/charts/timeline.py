@@ -8,7 +8,7 @@ import numpy as np
 from faultbound.base.arrays import Floats
 from faultbound.charts.axes import legend_above, placed, score_axis, time_axis
 from faultbound.charts.bins import Bins
-from faultbound.charts.figures import BLUE, GREY, INK, ORANGE, PALE, RED, SKY
+from faultbound.charts.figures import BLUE, GREY, INK, ORANGE, PALE, PURPLE, RED, SKY
 from faultbound.charts.words import GAP, Clock, number, with_unit
 
 LANE_HEIGHT, SCORE_HEIGHT = 0.19, 2.1
@@ -21,7 +21,7 @@ _FINE = 1 / 2000
 # Lines that are never this share of their height apart look like one, so their difference is drawn too.
 _CLOSE = 0.1
 _SHADE, _BAND_EDGE = "#fbe3d0", "#4a9cd0"
-_LANE_COLOURS = {"event": RED, "alarm": RED, "labelled faulty": INK, "degraded": ORANGE}
+_LANE_COLOURS = {"event": RED, "alarm": RED, "labelled faulty": INK, "degraded": ORANGE, "drifting": PURPLE}
 
 
 class Timeline(NamedTuple):

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import BinaryIO, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from faultbound.base.arrays import Ints
@@ -105,7 +104,7 @@ def scan(
             notes |= dict.fromkeys(stray_notes(piece.source, strays))
             if rows:
                 rows.end_log()
-            found = np.concatenate([stream.take_events(), stream.open_event()])
+            found = stream.all_events()
             outlook.end_log(found)
             if digest and isinstance(stream, TracingStream):
                 digest.end_log(found, stream.finish())

@@ -14,7 +14,8 @@ from faultbound.calibration.promise import Rate
 from faultbound.evaluation.judged import Judged
 from faultbound.numerics.spans import spans_of
 from faultbound.preprocess.labels import HEALTHY, Labels
-from faultbound.runtime.verdicts import ALARM, DEGRADED, FAULT, OK, STATUS
+from faultbound.runtime.events import alarms_among
+from faultbound.runtime.verdicts import ALARM, FAULT, JUDGED, STATUS
 from faultbound.scoring.method import Method
 
 CONFIDENCE = 0.95
@@ -90,14 +91,14 @@ def evaluate(result: Judged, labels: Labels | None) -> Measures:
         faulty, alarm = classes[-1] > HEALTHY, statuses[-1] == ALARM
         incidents = (alarm[start:stop] for start, stop in spans_of(faulty))
         delays += [float(np.argmax(alarms)) if alarms.any() else np.nan for alarms in incidents]
-        false_events += sum(not faulty[event["first"] : event["last"] + 1].any() for event in run.events)
+        false_events += sum(not faulty[event["first"] : event["last"] + 1].any() for event in alarms_among(run.events))
     status, truth = np.concatenate(statuses), np.concatenate(classes)
     if labels and (truth < HEALTHY).any() and not (truth == HEALTHY).any():
         raise InputError(
             f"No row is labelled healthy in {labels.column!r}, and {np.sum(truth < HEALTHY):,} have no label. "
             "If the empty cells are healthy, say so with healthy='' (--healthy '')."
         )
-    alarm, judged, faulty = status == ALARM, np.isin(status, [OK, ALARM, DEGRADED]), truth > HEALTHY
+    alarm, judged, faulty = status == ALARM, np.isin(status, JUDGED), truth > HEALTHY
     healthy = judged & (truth == HEALTHY)
     found = [delay for delay in delays if not np.isnan(delay)]
     delay, period = float(np.mean(found)) if found else None, result.model.card.job.log.period
@@ -124,7 +125,7 @@ def evaluate(result: Judged, labels: Labels | None) -> Measures:
         incidents_found=len(found),
         delay_rows=delay,
         delay_seconds=None if delay is None or period is None else delay * period,
-        events=sum(len(run.events) for run in result.runs),
+        events=sum(len(alarms_among(run.events)) for run in result.runs),
         false_events=false_events,
         accuracy=confusion.accuracy if confusion else None,
         class_mcc=confusion.mcc if confusion else None,

@@ -138,15 +138,17 @@ class EventJudge(Judge):
     def _push(self, rows: list[Row]) -> str:
         """Row by row, so that a start shows the event as it stood then, however the rows were bunched."""
         stream, lines = self.stream, []
-        was_open = stream.in_event
+        started = set(stream.open_events()["number"].tolist())
+        clock = stream.state.verdicts.events.clock[0]
         for index in range(len(rows)):
             stream.push_part(index, index + 1)
-            if stream.closed:
-                lines.append(self._event("end", stream.take_events()))
-                was_open = False
-            if not was_open and stream.in_event:
-                lines.append(self._event("start", stream.open_event()))
-                was_open = True
+            if stream.closed or clock["busy"]:
+                for event in np.concatenate([stream.take_events(), stream.open_events()])[:, None]:
+                    if (number := int(event["number"][0])) not in started:
+                        started.add(number)
+                        lines.append(self._event("start", event))
+                    if not event["open"][0]:
+                        lines.append(self._event("end", event))
         judged = self._count(rows)
         if len(seen := judged[stream.verdicts[judged, STATUS] != NO_DATA]):
             if self._is_blind:

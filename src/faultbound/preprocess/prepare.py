@@ -12,6 +12,7 @@ from faultbound.io.timeline import median_period
 from faultbound.preprocess.bad_values import clean, find_counters
 from faultbound.preprocess.history import History, assemble, no_history
 from faultbound.preprocess.labels import Labels
+from faultbound.preprocess.outages import with_usual_outages
 from faultbound.preprocess.schema import Schema, Signal, find_signals, find_switches
 from faultbound.preprocess.steps import LARGEST_READING
 
@@ -44,6 +45,7 @@ def prepare(
     running: str | None,
 ) -> Prepared:
     notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+    clocks = [seconds_of(table.frame[table.time]) for table in tables if table.time]
     period: float | None
     if plant:
         if ignored := set(ignore) & {signal.name for signal in plant.signals}:
@@ -55,7 +57,6 @@ def prepare(
         known = {folded(name) for name in tables[0].frame.columns}
         if later := {name: None for table in tables[1:] for name in table.frame.columns if folded(name) not in known}:
             notes.append(f"Left out, as the first log lacks them: {listed(later)}.")
-        clocks = [seconds_of(table.frame[table.time]) for table in tables if table.time]
         notes, period = notes + found, median_period(clocks) if clocks else None
 
     def schema_of(signals: Sequence[Signal]) -> Schema:
@@ -91,7 +92,7 @@ def prepare(
     empty = [s.name for s, column in zip(signals, history.values.T, strict=True) if np.isnan(column).all()]
     if empty and history.stretches:
         raise InputError(f"The history has no values of {listed(empty)} while the plant runs. Ignore those columns.")
-    return Prepared(schema_of(signals), history, notes + left_out + cleaned)
+    return Prepared(with_usual_outages(schema_of(signals), history, clocks), history, notes + left_out + cleaned)
 
 
 def _without_sparse(kept: list[Signal], signals: Sequence[Signal], history: History) -> tuple[list[Signal], list[str]]:

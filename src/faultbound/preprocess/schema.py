@@ -19,12 +19,16 @@ from faultbound.io.cells import numbers_of, status_codes
 from faultbound.io.table import Reading, Table, folded, match_names
 from faultbound.preprocess.running import Running, codes_for
 
+# Where no history says otherwise, a signal or a feed is lost after so many missing rows.
+LOST_AFTER = 20
+
 
 class Signal(Strict):
     """A column of the log. A counter is judged by its increase in each row.
 
     It is called frozen once it has repeated a value more than `frozen_after` times, unless its values are rounded
-    to a `hiding_step`, at which healthy ones would repeat as often.
+    to a `hiding_step`, at which healthy ones would repeat as often. It is lost after more than `lost_after` rows
+    without a value.
     """
 
     name: str
@@ -33,15 +37,21 @@ class Signal(Strict):
     unit: str = ""
     frozen_after: int | None = Field(default=None, ge=1, lt=2**62)
     hiding_step: float | None = Field(default=None, gt=0)
+    lost_after: int = Field(default=LOST_AFTER, ge=1, lt=2**62)
 
 
 class Schema(Strict):
-    """`switches` are columns that only the `running` condition reads. `header` is all the history's columns."""
+    """`switches` are columns that only the `running` condition reads. `header` is all the history's columns.
+
+    The feed is lost after more than `lost_after` periods without a row, or `still_after` rows that all repeat.
+    """
 
     signals: tuple[Signal, ...] = Field(min_length=1)
     switches: tuple[Signal, ...] = ()
     running: str | None = None
     period: float | None = Field(default=None, gt=0)
+    lost_after: int = Field(default=LOST_AFTER, ge=1, lt=2**62)
+    still_after: int | None = Field(default=None, ge=1, lt=2**62)
     time: str | None = None
     header: tuple[str, ...] = ()
     reading: Reading = Field(default_factory=Reading)

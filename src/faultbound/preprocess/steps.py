@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Ints, Records
+from faultbound.base.arrays import Flags, Floats, Ints, Records
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Table
 from faultbound.io.timeline import HOUR, SHORT_GAP, check_period, is_clock_change, time_order
@@ -32,6 +32,7 @@ ROW = np.dtype(
         ("step", "i8"),
         ("missing", "i8"),  # how many signals have no value
         ("frozen", "i8"),  # the signal that is longest frozen, or -1
+        ("still", "f8"),  # for how many rows every signal has repeated its value
         ("overdue", "f8"),  # its run of equal values, over the longest allowed
         ("restart", "?"),
     ],
@@ -69,6 +70,7 @@ class Stepper:
         self.cells = np.empty((capacity, len(schema.columns)))
         self.rows = np.zeros(capacity, ROW)
         self.rows["running"] = 1.0
+        self.frozen = np.zeros((capacity, len(schema.signals)), np.bool_)  # filled in the rows that have one
         self.steps = np.empty((capacity + SHORT_GAP, len(schema.signals)))
         columns = [
             (
@@ -85,7 +87,7 @@ class Stepper:
         ]
         clock = [(schema.period or np.nan, NO_CLOCK, True, True, 0)]
         self.state = StepState(np.array(clock, _CLOCK), np.array(columns, np.float64).T.copy())
-        self.advance = bind(_advance, *self.state, self.cells, self.rows, self.steps, counts=2)
+        self.advance = bind(_advance, *self.state, self.cells, self.rows, self.steps, self.frozen, counts=2)
 
     def load(self, table: Table) -> Iterator[tuple[slice | Ints, int]]:
         """Load a table block by block, in time order. Gives the rows that each block holds, and their count."""
@@ -125,9 +127,9 @@ def _is_twin(columns: Floats, cells: Floats, i: int) -> bool:
 
 
 @leaf
-def _take(columns: Floats, cells: Floats, rows: Records, i: int, step: Floats, special: bool) -> None:
+def _take(columns: Floats, cells: Floats, rows: Records, i: int, step: Floats, frozen: Flags, special: bool) -> None:
     """Copy a row into its step, and count runs of equal values. `special` if any column is a counter or may hide."""
-    missing, overdue, row = 0, 0, rows[i]
+    missing, overdue, moved, row = 0, 0, 0, rows[i]
     last, repeats, allowed = columns[_VALUE], columns[_REPEATS], columns[_FROZEN_AFTER]
     for j in range(len(step)):
         cell = cells[i, j]
@@ -138,14 +140,20 @@ def _take(columns: Floats, cells: Floats, rows: Records, i: int, step: Floats, s
         repeats[j] = count = count if absent else count + 1 if value == before else 0.0
         last[j] = before if absent else value
         missing += absent
+        moved += (count == 0) & (not absent)
         overdue += count > allowed[j]
     row.missing, row.frozen, row.overdue = missing, -1, 1.0
+    row.still = 0.0 if moved or missing == len(step) else np.inf
+    for j in range(len(step) if row.still else 0):
+        row.still = row.still if np.isnan(step[j]) else min(row.still, repeats[j])
     for j in range(len(step) if special or overdue else 0):
         value, hiding = step[j], columns[_HIDING_STEP, j]
+        frozen[j] = False
         if not np.isnan(value):
             if hiding and repeats[j] == 0:
                 columns[_ROUNDED, j] = columns[_ROUNDED, j] + 1 if on_grid(value, hiding) else 0
-            if repeats[j] > row.overdue * allowed[j] and not (hiding and columns[_ROUNDED, j] >= ROUNDED_STREAK):
+            frozen[j] = repeats[j] > allowed[j] and not (hiding and columns[_ROUNDED, j] >= ROUNDED_STREAK)
+            if frozen[j] and repeats[j] > row.overdue * allowed[j]:
                 row.frozen, row.overdue = j, repeats[j] / allowed[j]
         if columns[_IS_COUNTER, j]:  # a fall is a reset or a rollover
             step[j] = value - columns[_TOTAL, j] if value >= columns[_TOTAL, j] else np.nan
@@ -154,7 +162,7 @@ def _take(columns: Floats, cells: Floats, rows: Records, i: int, step: Floats, s
 
 @leaf
 def _advance(
-    clocks: Records, columns: Floats, cells: Floats, rows: Records, steps: Floats, first: int, count: int
+    clocks: Records, columns: Floats, cells: Floats, rows: Records, steps: Floats, frozen: Flags, first: int, count: int
 ) -> tuple[int, int, bool]:
     clock = clocks[0]
     filled, restarted, special = 0, False, False
@@ -192,7 +200,7 @@ def _advance(
                 for j in range(steps.shape[1]):
                     steps[filled, j] = np.nan
                 filled += 1
-            _take(columns, cells, rows, i, steps[filled], special)
+            _take(columns, cells, rows, i, steps[filled], frozen[i], special)
             row.step, filled = filled, filled + 1
         else:
             row.step = STOPPED if unknown <= SHORT_GAP else UNSURE

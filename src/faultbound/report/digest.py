@@ -16,7 +16,7 @@ from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Table
 from faultbound.io.timeline import StepCounts
 from faultbound.report.traces import MOST_TRACED, Traced, TracingStream, most_serious, seriousness
-from faultbound.runtime.events import EVENT
+from faultbound.runtime.events import EVENT, LOST
 from faultbound.runtime.frames import time_kind
 from faultbound.runtime.run import Run, check_same_clock, status_counts
 from faultbound.runtime.verdicts import OK, SCORE, STATUS, STATUSES
@@ -82,7 +82,7 @@ class Digest:
         counts = status_counts(status)
         self.statuses += counts
         log.rows, log.alarms = log.rows + len(status), log.alarms + counts["alarm"]
-        if counts["degraded"] or counts["no-data"] or counts["alarm"]:
+        if counts["degraded"] or counts["no-data"] or counts["alarm"] or counts["drifting"]:
             schema = self.model.card.job.log
             for signal, cells in zip(schema.signals, schema.numbers(table), strict=False):
                 self.missing[signal.name] += int(np.isnan(cells).sum())
@@ -90,7 +90,7 @@ class Digest:
     def end_log(self, events: Records, traced: Mapping[int, Traced] | None = None) -> None:
         assert self._log is not None
         self._log.events = events
-        self.traced |= {(len(self.logs), first): each for first, each in (traced or {}).items()}
+        self.traced |= {(len(self.logs), number): each for number, each in (traced or {}).items()}
         ranked = sorted(self.traced.items(), key=lambda item: (-item[1].seriousness, item[0]))
         self.traced = dict(ranked[:MOST_TRACED])
         self.logs.append(self._log)
@@ -136,6 +136,11 @@ class Digest:
         ends = ("first", "last") if self.clock.kind == "rows" else ("start", "end")
         return np.sort(np.column_stack([self.events[end] for end in ends]).astype(np.float64))
 
+    @property
+    def incidents(self) -> Flags:
+        """Lost signals are no incidents of the plant, but time that was not monitored."""
+        return np.asarray(self.events["kind"] != LOST)
+
     def ranked(self, count: int) -> list[int]:
         return most_serious(seriousness(self.events, self.model.card.limit), count)
 
@@ -166,10 +171,10 @@ def digest_of(model: Model, runs: Sequence[Run], faulty: Sequence[Flags] | None 
 def trace_events(digest: Digest, runs: Sequence[Run], events: Sequence[int]) -> None:
     """Verdicts do not keep the expected values, so the logs that hold these events are judged again."""
     for owner in {int(digest.owners[event]) for event in events}:
-        firsts = [int(digest.events["first"][event]) for event in events if digest.owners[event] == owner]
-        stream = TracingStream(digest.model, firsts)
+        numbers = [int(digest.events["number"][event]) for event in events if digest.owners[event] == owner]
+        stream = TracingStream(digest.model, numbers)
         for _, count in stream.stepper.load(runs[owner].table):
             stream.push(count)
-            if len(stream.traced) == len(firsts):
+            if len(stream.traced) == len(numbers):
                 break
-        digest.traced |= {(owner, first): traced for first, traced in stream.finish().items()}
+        digest.traced |= {(owner, number): traced for number, traced in stream.finish().items()}

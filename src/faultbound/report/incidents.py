@@ -5,6 +5,8 @@ import numpy as np
 from faultbound.charts.blocks import Grid, Link
 from faultbound.charts.words import counted, is_a_yes, number, told_apart
 from faultbound.report.digest import Digest
+from faultbound.runtime.events import KINDS
+from faultbound.runtime.frames import also_named
 
 NO_CAUSE = "no clear cause"
 _MOST_CAUSES = 15
@@ -15,20 +17,20 @@ class Incident:
 
     def __init__(self, digest: Digest, index: int) -> None:
         model, clock, event = digest.model, digest.clock, digest.events[index]
-        causes, (start, end), log = list(model.causes), digest.spans[index], digest.logs[digest.owners[index]]
+        causes, (start, end) = list(model.causes), digest.spans[index]
         self.number, self.anchor = index + 1, f"event-{index + 1}"
-        self.traced = digest.traced.get((int(digest.owners[index]), int(event["first"])))
+        self.traced = digest.traced.get((int(digest.owners[index]), int(event["number"])))
         self.log = digest.names[digest.owners[index]] if len(digest.logs) > 1 else ""
         self.start, self.end, self.length = (
             clock.moment(start),
             clock.moment(end),
             clock.span(end - start + clock.period),
         )
-        self.is_open = bool(log.rows - 1 - event["last"] < model.card.delays.off)
-        self.is_frozen, self.peak = bool(event["frozen"]), number(event["peak"])
+        self.is_open = bool(event["open"])
+        self.kind, self.peak = KINDS[event["kind"]], number(event["peak"])
         self.blame = causes[event["blame"]] if event["blame"] >= 0 else NO_CAUSE
         self.unit = model.causes.get(self.blame, "")
-        self.also = ", ".join(causes[cause] for cause in event["also"] if cause >= 0)
+        self.also = also_named(causes, event["also"], event["others"])
         self.fault = model.method.faults[event["fault"]] if event["fault"] >= 0 else ""
         if len(model.method.setting.faults) == 1 and is_a_yes(self.fault):
             self.fault = ""
@@ -41,10 +43,10 @@ class Incident:
         self.actual, self.expected = (
             words.get(np.rint(value), text) for value, text in zip(values, told_apart(*values), strict=True)
         )
-        self._state = "frozen" if self.is_frozen else ""
-        if self.actual and self.expected and self.actual != self.expected and not (self.is_frozen or words):
+        self._state = {"process": "", "drift": "drifting"}.get(self.kind, self.kind)
+        if self.actual and self.expected and self.actual != self.expected and not (self.kind == "frozen" or words):
             size = f"{number(100 * abs(actual / expected - 1), 2)}% " if signal is None and expected else ""
-            self._state = size + ("high" if actual > expected else "low")
+            self._state = f"{self._state} {size}".lstrip() + ("high" if actual > expected else "low")
 
     @property
     def when(self) -> str:
@@ -60,7 +62,9 @@ class Incident:
     @property
     def what(self) -> str:
         unit = f" {self.unit}" * bool(self.unit)
-        if self.is_frozen:
+        if self.kind == "lost":
+            return f"No new values came of {self.blame}" + f", nor of {self.also}" * bool(self.also) + "."
+        if self.kind == "frozen":
             told = f"{self.blame} stopped changing" + f", at {self.actual}{unit}" * bool(self.actual)
         elif self.actual and self.expected and self.actual != self.expected:
             told = f"At worst, {self.blame} {self._verb} {self.actual}{unit} where {self.expected}{unit} was expected"
@@ -79,7 +83,7 @@ def events_grid(digest: Digest, most: int) -> Grid:
         "Start": [e.start for e in events],
         "End": ["still open" if e.is_open else e.end for e in events],
         "Length": [e.length for e in events],
-        "Blamed": [e.blame + " (frozen)" * e.is_frozen for e in events],
+        "Blamed": [e.blame + f" ({e.kind})" * (e.kind != "process") for e in events],
         "Expected": [e.expected for e in events],
         "Actual": [e.actual for e in events],
         "Unit": [e.unit for e in events],

@@ -33,7 +33,7 @@ def unwatched(digest: Digest) -> tuple[dict[str, float], float]:
 
 
 def headline(digest: Digest) -> str:
-    count, (_, unseen) = len(digest.events), unwatched(digest)
+    count, (_, unseen) = int(digest.incidents.sum()), unwatched(digest)
     if not judged_rows(digest):
         return "Nothing could be judged" if digest.statuses else "The log has no rows"
     if not count:
@@ -46,7 +46,7 @@ def headline(digest: Digest) -> str:
 
 def tiles(digest: Digest) -> Tiles:
     clock, (lengths, unseen), judged = digest.clock, unwatched(digest), judged_rows(digest)
-    alarms, ends = digest.statuses["alarm"], digest.spans
+    alarms, ends = digest.statuses["alarm"], digest.spans[digest.incidents]
     lasting = clock.span(float((ends[:, 1] - ends[:, 0] + clock.period).sum()))
     return Tiles(
         [
@@ -66,11 +66,11 @@ def sentences(digest: Digest) -> list[str]:
     if count > _MOST_TOLD:
         lines.append(f"Those are the {_MOST_TOLD} most serious of {count:,} events, by length and score.")
     card, alarms, judged = digest.model.card, digest.statuses["alarm"], judged_rows(digest)
-    if alarms and not count:
+    if alarms and not digest.incidents.any():
         lines.append(
             f"{counted(alarms, 'row')} passed the limit, but never the {card.delays.on} in a row that open an event."
         )
-    elif count and not card.promise.target.events_per_row and alarms <= card.job.far * judged:
+    elif alarms and not card.promise.target.events_per_row and alarms <= card.job.far * judged:
         lines.append(
             f"The rows in alarm are within the {percent(card.job.far)} allowed for false alarms, so a short event "
             "with a low score may be false."

@@ -9,6 +9,7 @@ import numpy as np
 from faultbound.base.arrays import Floats, Records
 from faultbound.charts.bins import Binner, Bins
 from faultbound.preprocess.steps import LATE, NO_CLOCK, block_rows
+from faultbound.runtime.events import LOST
 from faultbound.runtime.stream import Stream
 from faultbound.storage.model import Model
 
@@ -36,8 +37,8 @@ class _Rows(NamedTuple):
 
 def seriousness(events: Records, limit: float) -> Floats:
     """It grows with an event's length and height, but a brief, gross one beats a long brush with the limit."""
-    excess = np.clip(events["peak"] - limit, 0, 1e100) / max(abs(limit), 1.0)
-    return np.asarray(np.sqrt(events["last"] - events["first"] + 1) * np.log(1.1 + excess))
+    excess = np.clip(np.nan_to_num(events["peak"] - limit), 0, 1e100) / max(abs(limit), 1.0)
+    return np.asarray(np.sqrt(events["last"] - events["first"] + 1) * np.log(1.1 + excess) * (events["kind"] != LOST))
 
 
 def most_serious(weights: Floats, count: int) -> list[int]:
@@ -45,7 +46,7 @@ def most_serious(weights: Floats, count: int) -> list[int]:
 
 
 class TracingStream(Stream):
-    """After `finish`, `traced` holds the most serious events, or those `wanted`, by their first row."""
+    """After `finish`, `traced` holds the most serious events, or those `wanted`, by their number."""
 
     def __init__(self, model: Model, wanted: Collection[int] | None = None) -> None:
         super().__init__(model, block_rows(model.card.job.log))
@@ -80,7 +81,7 @@ class TracingStream(Stream):
         self._catch_up(is_over=False)
 
     def finish(self) -> dict[int, Traced]:
-        self._new_events.append(self.open_event())
+        self._new_events.append(self.open_events())
         self._catch_up(is_over=True)
         return self.traced
 
@@ -90,26 +91,25 @@ class TracingStream(Stream):
         if self._wanted is None:
             held = [traced.seriousness for traced in self.traced.values()]
             best = np.array(most_serious(np.r_[held, weights], MOST_TRACED), np.int64)
-            self.traced = {first: traced for k, (first, traced) in enumerate(self.traced.items()) if k in best}
+            self.traced = {number: traced for k, (number, traced) in enumerate(self.traced.items()) if k in best}
             kept = np.sort(best[best >= len(held)]) - len(held)
         else:
-            kept = np.flatnonzero(np.isin(events["first"], list(self._wanted)))
+            kept = np.flatnonzero(np.isin(events["number"], list(self._wanted)))
         events, weights = events[kept], weights[kept]
         context = np.clip((events["last"] - events["first"]) // 2, *_CONTEXT)
-        spans = {int(e["first"]): (e["first"] - c, e["last"] + c + 1) for e, c in zip(events, context, strict=True)}
-        timer = self.state.verdicts.events.timer[0]
-        if not is_over and (timer["open"] or timer["streak"]):
-            spans[int(timer["first"])] = timer["first"] - _CONTEXT[1], self._rows
-        self._binners = {first: self._binner_for(first, *span) for first, span in spans.items()}
+        spans = {int(e["number"]): (e["first"] - c, e["last"] + c + 1) for e, c in zip(events, context, strict=True)}
+        for event in () if is_over else self.open_events(pending=True):
+            spans[int(event["number"])] = event["first"] - _CONTEXT[1], self._rows
+        self._binners = {number: self._binner_for(number, *span) for number, span in spans.items()}
         is_whole = is_over | (events["last"] + context < self._rows)
         for event, weight, rows in zip(events[is_whole], weights[is_whole], context[is_whole], strict=True):
-            self.traced[int(event["first"])] = Traced(weight, self._shown(event, rows))
+            self.traced[int(event["number"])] = Traced(weight, self._shown(event, rows))
         self._waiting, self._binned = events[~is_whole], self._rows
         while len(self._recent) > 1 and self._recent[1].start <= self._rows - _CONTEXT[1]:
             self._recent.popleft()
 
-    def _binner_for(self, first: int, start: int, stop: int) -> Binner:
-        if binner := self._binners.get(first):
+    def _binner_for(self, number: int, start: int, stop: int) -> Binner:
+        if binner := self._binners.get(number):
             start = self._binned
         else:
             binner = Binner(2 * len(self.model.causes), _HELD_BINS)
@@ -119,7 +119,7 @@ class TracingStream(Stream):
         return binner
 
     def _shown(self, event: Records, context: int) -> dict[int, Bins]:
-        bins, count = self._binners.pop(int(event["first"])).bins(), len(self.model.causes)
+        bins, count = self._binners.pop(int(event["number"])).bins(), len(self.model.causes)
         start, end, period = event["first"], event["last"], 1.0
         if event["start"] != NO_CLOCK:
             start, end = event["start"], event["end"]

@@ -1,4 +1,8 @@
-"""Gather rows in alarm into events: one incident is one event."""
+"""Gather rows into events: one incident is one event, and events may overlap.
+
+Each event in the making has a slot with on- and off-delays. A cause belongs to one slot of each family at a time.
+Causes that go wrong within the off-delay of each other share a slot, and a later one takes its own.
+"""
 
 from typing import NamedTuple
 
@@ -7,122 +11,199 @@ import numpy as np
 from faultbound.base.arrays import Floats, Records
 from faultbound.calibration.delays import Delays, tick
 from faultbound.numerics.jit import kernel, leaf
-from faultbound.scoring.method import Scores
 
-MOST_ALSO = 3
+KINDS = ("process", "frozen", "drift", "lost")
+PROCESS, FROZEN, DRIFT, LOST = range(len(KINDS))
+# Process and frozen events are one family.
+ALARMS, DRIFTS, LOSSES = range(3)
+MOST_ALSO = 11
+# With more events of a family open than this, a further cause joins the latest.
+MOST_OPEN = 32
 # A further cause is named when it has this share of the first one's blame.
 _ALSO_SHARE = 0.25
+# A cause stays with its event for so many off-delays after it last strayed, so that flicker opens no others.
+_LOYALTY = 5
 
-# `first` and `last` count rows from the start of the log. `blame` and `also` index the causes; -1 is none.
+# `number` tells a stream's events apart. `first` and `last` count rows from the start of the log. `blame` and `also`
+# index the causes, with -1 for none, and `others` counts those that `also` has no room for.
 EVENT = np.dtype(
     [
-        *[(name, "i8") for name in ("first", "last", "blame", "fault", "seen_by")],
+        *[(name, "i8") for name in ("number", "kind", "first", "last", "blame", "fault", "seen_by", "others")],
         ("also", "i8", (MOST_ALSO,)),
         *[(name, "f8") for name in ("start", "end", "peak", "expected", "actual")],
-        ("frozen", "?"),
+        ("open", "?"),
     ],
     align=True,
 )
-_TIMER = np.dtype(
+# `row` counts the rows, `begun` the slots that were ever taken, and `busy` those that are.
+_CLOCK = np.dtype([(name, "i8") for name in ("on", "off", "row", "begun", "busy", "closed")])
+# A slot is free while its `number` is 0. `joined` is the last row in which it gained a cause.
+_SLOT = np.dtype(
     [
-        *[(name, "i8") for name in ("on", "off", "streak", "row", "first", "last", "alarms", "frozen")],
+        *[(name, "i8") for name in ("number", "streak", "first", "last", "joined", "votes", "frozen", "leader")],
         *[(name, "f8") for name in ("start", "end", "peak")],
         ("open", "?"),
     ],
     align=True,
 )
-# Entry k holds the tallies of cause k, of fault k and of view k. A cause's values are kept from the row in
-# which it strayed most tellingly: by its distance, its share of the blame and the score.
-_TALLY = np.dtype([(name, "f8") for name in ("blame", "peak", "expected", "actual", "fault", "seen_by")])
+# A cause's votes in the event `number`. Its values are from the row in which it strayed most tellingly.
+_TALLY = np.dtype(
+    [
+        *[(name, "i8") for name in ("number", "slot", "strayed")],
+        *[(name, "f8") for name in ("blame", "peak", "expected", "actual")],
+    ]
+)
 
 
 class EventState(NamedTuple):
-    timer: Records  # (1,)
-    tallies: Records
+    clock: Records  # (1,)
+    slots: Records  # (families, slots)
+    tallies: Records  # (families, causes)
+    names: Floats  # (slots, 2, names) the votes of an alarm for each fault, and for each view
 
 
-def no_event(delays: Delays, tallies: int) -> EventState:
-    timer = np.zeros(1, _TIMER)
-    timer["on"], timer["off"] = delays.on, delays.off
-    return EventState(timer, np.zeros(tallies, _TALLY))
+def no_events(delays: Delays, causes: int, names: int) -> EventState:
+    clock, slots = np.zeros(1, _CLOCK), min(causes + 1, MOST_OPEN)
+    clock["on"], clock["off"] = delays.on, delays.off
+    return EventState(clock, np.zeros((3, slots), _SLOT), np.zeros((3, causes), _TALLY), np.zeros((slots, 2, names)))
 
 
-@leaf
-def pass_row(state: EventState, alarm: bool, time: float, restart: bool, closed: Records, count: int) -> int:
-    """Move the timer on by a row. An event that closes goes into `closed[count]`; returns the new count."""
-    timer = state.timer[0]
-    was_open = timer.open
-    if restart:
-        timer.open, timer.streak = False, 0
-    begins = alarm and not timer.open and timer.streak == 0
-    timer.open, timer.streak = tick(timer.open, timer.streak, alarm, timer.on, timer.off)
-    if was_open and (restart or not timer.open):
-        summarise(state, closed, count)
-        count += 1
-    if begins:
-        timer.first, timer.start, timer.peak, timer.alarms, timer.frozen = timer.row, time, -np.inf, 0, 0
-        for k in range(len(state.tallies)):
-            tally = state.tallies[k]
-            tally.blame, tally.peak, tally.fault, tally.seen_by = 0.0, -1.0, 0.0, 0.0
-    if alarm:
-        timer.last, timer.end = timer.row, time
-    timer.row += 1
-    return count
-
-
-@leaf
-def pass_repeat(state: EventState) -> None:
-    """A repeated row is counted, but no time passes."""
-    state.timer[0].row += 1
-
-
-@leaf
-def add_alarm(state: EventState, score: float, frozen: int, steps: Floats, scores: Scores, step: int) -> None:
-    """Count a step in alarm towards its event. Each has one vote, split by the method's weights."""
-    timer, tallies, mark = state.timer[0], state.tallies, scores.marks[step]
-    timer.alarms += 1
-    timer.frozen += frozen >= 0
-    timer.peak = max(timer.peak, score)
-    if mark.fault >= 0:
-        tallies[mark.fault].fault += 1
-    if mark.seen_by >= 0 and frozen < 0:
-        tallies[mark.seen_by].seen_by += 1
-    signals, causes = steps.shape[1], scores.weights.shape[1]
-    total = 0.0
-    for c in range(causes):
-        total += scores.weights[step, c] if scores.weights[step, c] > 0 else 0.0
-    for c in range(causes):
-        share = (c == frozen) * 1.0 if frozen >= 0 else scores.weights[step, c] / total
-        if share > 0:
-            tally = tallies[c]
-            tally.blame += share
-            expected = scores.expected[step, c] if mark.score == score else np.nan  # only sure in the method's alarms
-            actual = steps[step, c] if c < signals else scores.extras[step, c - causes]
-            telling = 0.0 if np.isnan(actual - expected) else share * abs(score * (actual - expected))
-            if telling > tally.peak:
-                tally.peak, tally.expected, tally.actual = telling, expected, actual
+def alarms_among(events: Records) -> Records:
+    return events[events["kind"] <= FROZEN]
 
 
 @kernel
-def summarise(state: EventState, events: Records, index: int) -> None:
-    """Write the event so far into `events[index]`."""
-    timer, tallies, event = state.timer[0], state.tallies, events[index]
-    event.first, event.last, event.start, event.end = timer.first, timer.last, timer.start, timer.end
-    event.peak, event.frozen = timer.peak, 2 * timer.frozen >= timer.alarms
-    event.blame = event.fault = event.seen_by = -1
+def slot_for(state: EventState, family: int, cause: int, time: float, alone: bool) -> int:
+    """The slot that this row counts for. A cause that is not wrong `alone` belongs to whatever is open."""
+    clock, slots = state.clock[0], state.slots[family]
+    latest = free = -1
+    if cause >= 0:
+        tally = state.tallies[family, cause]
+        slot, loyal = slots[tally.slot], clock.row - tally.strayed <= _LOYALTY * clock.off
+        if 0 < tally.number == slot.number and (loyal or _is_named(state, family, tally.slot, cause)):
+            tally.strayed = clock.row if alone else tally.strayed
+            return int(tally.slot)
+    for s in range(len(slots)):
+        free = s if free < 0 and not slots[s].number else free
+        latest = s if slots[s].number > (slots[latest].number if latest >= 0 else 0) else latest
+    is_young = latest >= 0 and family != DRIFTS and clock.row - slots[latest].joined <= clock.off
+    if latest < 0 or (alone and not is_young and free >= 0):
+        slot, latest = slots[free], free
+        clock.begun, clock.busy = clock.begun + 1, clock.busy + 1
+        slot.number, slot.first, slot.start, slot.peak, slot.leader = clock.begun, clock.row, time, -np.inf, -1
+        slot.streak, slot.votes, slot.frozen, slot.open, slot.joined = 0, 0, 0, False, clock.row
+        if family == ALARMS:
+            state.names[free] = 0.0
+    if alone:
+        _enter(state, family, latest, cause)
+        slots[latest].joined = state.tallies[family, cause].strayed = clock.row
+    return latest
+
+
+@leaf
+def _is_named(state: EventState, family: int, s: int, cause: int) -> bool:
+    slot, tallies = state.slots[family, s], state.tallies[family]
+    return bool(
+        tallies[cause].number == slot.number and tallies[cause].blame > _ALSO_SHARE * tallies[slot.leader].blame
+    )
+
+
+@leaf
+def _enter(state: EventState, family: int, s: int, cause: int) -> None:
+    tally, number = state.tallies[family, cause], state.slots[family, s].number
+    if tally.number != number:
+        tally.number, tally.slot, tally.strayed, tally.blame, tally.peak = number, s, -(2**60), 0.0, -1.0
+
+
+@leaf
+def hit(state: EventState, family: int, s: int, time: float, score: float, at_once: bool) -> None:
+    """This row belongs to the slot's event."""
+    slot = state.slots[family, s]
+    slot.last, slot.end, slot.peak = state.clock[0].row, time, max(slot.peak, score)
+    if at_once and not slot.open:
+        slot.open, slot.streak = True, 0
+
+
+@leaf
+def vote(
+    state: EventState, family: int, s: int, cause: int, share: float, weight: float, expected: float, actual: float
+) -> None:
+    """Blame a cause, unless it is another event's. `weight` is how telling its values in this row are."""
+    slot, tallies = state.slots[family, s], state.tallies[family]
+    tally = tallies[cause]
+    if tally.slot != s and 0 < tally.number == state.slots[family, tally.slot].number:
+        return
+    _enter(state, family, s, cause)
+    tally.blame += share
+    if slot.leader < 0 or tally.blame > tallies[slot.leader].blame:
+        slot.leader = cause
+    telling = 0.0 if np.isnan(actual - expected) else share * abs(weight * (actual - expected))
+    if telling > tally.peak:
+        tally.peak, tally.expected, tally.actual = telling, expected, actual
+
+
+@kernel
+def end_row(state: EventState, judged: bool, after_gap: bool, step: Floats, closed: Records) -> None:
+    """Move the delays on. They wait while the blamed signal cannot be seen, and a long gap uses up the off-delay."""
+    clock = state.clock[0]
+    for family in range(3):
+        on, off = (1, 1) if family == LOSSES else (clock.on, clock.off)
+        for s in range(state.slots.shape[1]):
+            slot = state.slots[family, s]
+            if not slot.number:
+                continue
+            if after_gap and slot.open:
+                slot.streak = off - 1
+            is_hit, is_unseen = slot.last == clock.row, 0 <= slot.leader < len(step) and np.isnan(step[slot.leader])
+            if is_hit or family == LOSSES or (judged and not is_unseen):
+                was_open = slot.open
+                slot.open, slot.streak = tick(slot.open, slot.streak, is_hit, on, off)
+                if not slot.open and not is_hit:
+                    release(state, family, s, was_open, closed)
+
+
+@leaf
+def release(state: EventState, family: int, s: int, was_open: bool, closed: Records) -> None:
+    clock = state.clock[0]
+    if was_open and clock.closed < len(closed):
+        summarise(state, family, s, closed, clock.closed)
+        closed[clock.closed].open = False
+        clock.closed += 1
+    state.slots[family, s].number, state.slots[family, s].open = 0, False
+    clock.busy -= 1
+
+
+@kernel
+def summarise(state: EventState, family: int, s: int, events: Records, index: int) -> None:
+    """Write a slot's event so far into `events[index]`."""
+    slot, tallies, event = state.slots[family, s], state.tallies[family], events[index]
+    event.number, event.first, event.last, event.start, event.end = (
+        slot.number,
+        slot.first,
+        slot.last,
+        slot.start,
+        slot.end,
+    )
+    event.kind = family + 1 if family != ALARMS else FROZEN if 2 * slot.frozen >= slot.votes else PROCESS
+    event.peak, event.open, event.blame = slot.peak if slot.peak > -np.inf else np.nan, slot.open, slot.leader
     event.expected = event.actual = np.nan
-    for k in range(len(tallies)):
-        if tallies[k].fault > (tallies[event.fault].fault if event.fault >= 0 else 0):
-            event.fault = k
-        if tallies[k].seen_by > (tallies[event.seen_by].seen_by if event.seen_by >= 0 else 0):
-            event.seen_by = k
-        if tallies[k].blame > (tallies[event.blame].blame if event.blame >= 0 else 0):
-            event.blame, event.expected, event.actual = k, tallies[k].expected, tallies[k].actual
-    for place in range(MOST_ALSO):
-        event.also[place], most = -1, _ALSO_SHARE * tallies[event.blame].blame
-        for k in range(len(tallies)):
-            named = k == event.blame
-            for earlier in range(place):
-                named |= k == event.also[earlier]
-            if not named and tallies[k].blame > most:
-                event.also[place], most = k, tallies[k].blame
+    if slot.leader >= 0:
+        event.expected, event.actual = tallies[slot.leader].expected, tallies[slot.leader].actual
+    event.fault, event.seen_by = _most_voted(state, family, s, 0), _most_voted(state, family, s, 1)
+    event.also[:], count = -1, 0
+    for cause in range(len(tallies) if slot.leader >= 0 else 0):
+        if cause != slot.leader and _is_named(state, family, s, cause):
+            moving, count = cause, count + 1
+            for place in range(MOST_ALSO):
+                if moving >= 0 and (event.also[place] < 0 or tallies[moving].blame > tallies[event.also[place]].blame):
+                    event.also[place], moving = moving, event.also[place]
+    event.others = max(count - MOST_ALSO, 0)
+
+
+@leaf
+def _most_voted(state: EventState, family: int, s: int, what: int) -> int:
+    best, most = -1, 0.0
+    for k in range(state.names.shape[2] if family == ALARMS else 0):
+        if state.names[s, what, k] > most:
+            best, most = k, state.names[s, what, k]
+    return best

@@ -9,6 +9,7 @@ import polars as pl
 from faultbound.base.arrays import Floats, Records
 from faultbound.io.stamps import times_of
 from faultbound.io.table import Table
+from faultbound.runtime.events import KINDS
 from faultbound.runtime.verdicts import ALARM, BLAME, DETAILS, FAULT, SCORE, STATUS, STATUSES
 from faultbound.storage.model import Model
 
@@ -35,7 +36,7 @@ def events_frame(model: Model, events: Records, time: pl.DataType | None) -> pl.
     """`time` is the kind of the log's time column. Without one, events start and end at row numbers."""
     ends = [("start", "first"), ("end", "last")]
     names = list(model.causes)
-    also = [", ".join(names[cause] for cause in causes if cause >= 0) for causes in events["also"].tolist()]
+    also = [also_named(names, *parts) for parts in zip(events["also"].tolist(), events["others"].tolist(), strict=True)]
     return pl.DataFrame(
         [
             *(
@@ -43,8 +44,8 @@ def events_frame(model: Model, events: Records, time: pl.DataType | None) -> pl.
                 for end, row in ends
             ),
             pl.Series("rows", events["last"] - events["first"] + 1),
-            _named("kind", ["process", "frozen"], events["frozen"]),
-            pl.Series("peak_score", events["peak"].copy()),
+            _named("kind", KINDS, events["kind"]),
+            pl.Series("peak_score", events["peak"].copy(), nan_to_null=True),
             _named("blame", names, events["blame"]),
             *(pl.Series(name, events[name].copy(), nan_to_null=True) for name in ("expected", "actual")),
             _named("unit", model.causes.values(), events["blame"]),
@@ -53,6 +54,10 @@ def events_frame(model: Model, events: Records, time: pl.DataType | None) -> pl.
             *([_named("seen_by", model.method.views, events["seen_by"])] if model.method.views else []),
         ]
     )
+
+
+def also_named(names: list[str], also: list[int], others: int) -> str:
+    return ", ".join(names[cause] for cause in also if cause >= 0) + f" and {others:,} more" * bool(others)
 
 
 def time_kind(table: Table) -> pl.DataType | None:

@@ -39,7 +39,7 @@ class Run(NamedTuple):
 def judge_table(model: Model, table: Table) -> Run:
     stream = Stream(model, block_rows(model.card.job.log))
     verdicts = stream.run(table)
-    return Run(table, verdicts, np.concatenate([stream.take_events(), stream.open_event()]))
+    return Run(table, verdicts, stream.all_events())
 
 
 def check_same_clock(tables: Sequence[Table]) -> None:

@@ -39,8 +39,9 @@ def read_state(stream: Stream, path: PathLike) -> dict[str, Any]:
         if description["model"] != stream.model.card.fingerprint:
             raise InputError(f"{path} is a state from another model. Name another file, or delete it to start afresh.")
         if description["format"] == 1:
-            method = arrays_in(stream.state.method, "method.")
-            arrays = _by_field(upgraded_state(stream.model, description, arrays["memory"].tobytes(), method))
+            arrays = _by_field(
+                upgraded_state(stream.model, description, arrays["memory"].tobytes(), arrays_in(stream.state))
+            )
         elif description["checksum"] != _checksum(description, arrays):
             raise UnsoundError
         if any((own[name].shape, own[name].dtype) != (array.shape, array.dtype) for name, array in arrays.items()):

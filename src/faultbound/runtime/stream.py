@@ -9,8 +9,8 @@ from faultbound.base.progress import track
 from faultbound.io.table import Table
 from faultbound.numerics.jit import bind
 from faultbound.preprocess.steps import NO_CLOCK, Stepper, StepState
-from faultbound.runtime.events import EVENT, no_event, summarise
-from faultbound.runtime.verdicts import DETAILS, VerdictState, judge
+from faultbound.runtime.events import ALARMS, EVENT, no_events, summarise
+from faultbound.runtime.verdicts import DETAILS, VerdictState, first_verdicts, judge
 from faultbound.scoring.scorer import Scorer
 from faultbound.storage.model import Model
 
@@ -32,11 +32,13 @@ class Stream:
         self.scorer = Scorer(method, model.layout, card.limit, self.stepper.steps)
         self.verdicts = np.empty((capacity, DETAILS + len(method.details)))
         self.closed: list[Records] = []
-        tallies = max(len(model.causes), len(method.faults), len(method.views))
-        memory = VerdictState(np.full(self.verdicts.shape[1], np.nan), no_event(card.delays, tallies))
+        events = no_events(card.delays, len(model.causes), max(len(method.faults), len(method.views)))
+        memory = first_verdicts(card.job.log, len(method.details), events)
         self.state = StreamState(self.stepper.state, self.scorer.state, memory)
-        self._events = np.zeros(capacity, EVENT)
-        fixed = memory, self.stepper.rows, self.stepper.steps, self.scorer.scores, card.limit, self.verdicts
+        # A row closes an event or two on average at the very most, beyond those that were open.
+        self._events = np.zeros(2 * capacity + events.slots.size + 1, EVENT)
+        stepper = self.stepper
+        fixed = memory, stepper.rows, stepper.steps, stepper.frozen, self.scorer.scores, card.limit, self.verdicts
         self._judge = bind(judge, *fixed, self._events, counts=2)
 
     def push(self, count: int) -> None:
@@ -69,21 +71,28 @@ class Stream:
         events, self.closed = np.concatenate([self._events[:0], *self.closed]), []
         return events
 
-    def open_event(self) -> Records:
-        """The event that is open, as it stands: an array of one, or of none."""
+    def open_events(self, pending: bool = False) -> Records:
+        """The events that are open, as they stand, oldest first. With `pending`, also those in their on-delay."""
         state = self.state.verdicts.events
-        events = np.zeros(int(self.in_event), EVENT)
-        if len(events):
-            summarise(state, events, 0)
-        return events
+        slots = np.argwhere(state.slots["number"] > 0 if pending else state.slots["open"])
+        events = np.zeros(len(slots), EVENT)
+        for index, (family, slot) in enumerate(slots.tolist()):
+            summarise(state, family, slot, events, index)
+        return events[np.argsort(events["number"])]
+
+    def all_events(self) -> Records:
+        """Take those that have closed, and add those that are open, in the order of their starts."""
+        events = np.concatenate([self.take_events(), self.open_events()])
+        return events[np.lexsort((events["number"], events["first"]))]
 
     @property
     def in_event(self) -> bool:
-        return bool(self.state.verdicts.events.timer["open"][0])
+        """Whether an event of alarms is open."""
+        return bool(self.state.verdicts.events.slots["open"][ALARMS].any())
 
     @property
     def rows_taken(self) -> int:
-        return int(self.state.verdicts.events.timer["row"][0])
+        return int(self.state.verdicts.events.clock["row"][0])
 
     @property
     def latest_time(self) -> float:

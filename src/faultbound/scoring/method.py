@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from faultbound.base.arrays import Floats, Records
 from faultbound.base.schemas import Strict
@@ -17,16 +18,21 @@ from faultbound.preprocess.schema import Signal
 JUDGED, WARMING_UP, NO_DATA, CANNOT_JUDGE = range(4)
 
 # `fault` indexes `Method.faults` and `seen_by` indexes `Method.views`. Both stay -1 unless a method sets them.
-MARK = np.dtype([("score", "f8"), ("status", "i8"), ("fault", "i8"), ("seen_by", "i8")])
+# `flags` joins the step's `Scores.flags`, which are read only if it is not 0. An alarm that is `urgent` opens an event
+# without the on-delay.
+MARK = np.dtype([("score", "f8"), *[(name, "i8") for name in ("status", "fault", "seen_by", "flags", "urgent")]])
+# What a method that watches each cause by itself can say of it. Only then can its events overlap.
+IN_ALARM, ADRIFT = 1, 2
 
 
 class Scores(NamedTuple):
     """Where a kernel writes, with one row for each step. The causes are the signals, then `Method.suspects`."""
 
     marks: Records  # (steps,) of MARK. A higher score is worse.
-    weights: Floats  # (steps, causes) each cause's part of the blame; needed only above the limit
+    weights: Floats  # (steps, causes) each cause's part of the blame; needed only in alarm or adrift
     expected: Floats  # (steps, causes) the healthy value in the log's units, or NaN; at least above the limit
     extras: Floats  # (steps, details + suspects) the `details`, then the estimated value of each suspect
+    flags: NDArray[np.int8]  # (steps, causes) IN_ALARM, ADRIFT or 0
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,8 @@ class Method(Generic[P]):
         return parameters
 
     def start(self, parameters: Any) -> tuple[Any, ...]:
-        """The memory before the first step: arrays, in named tuples. A restart copies these values back in."""
+        """The memory before the first step: arrays, in named tuples. A restart copies these values back in,
+        but for those under a field `lasting`."""
         return ()
 
     def workspace(self, parameters: Any) -> tuple[Any, ...]:

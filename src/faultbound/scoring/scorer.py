@@ -22,28 +22,32 @@ class Scorer:
         self.steps = np.empty((_BLOCK_STEPS, signals)) if steps is None else steps
         count = len(self.steps)
         self.scores = Scores(
-            np.full(count, np.array((np.nan, JUDGED, -1, -1), MARK)),
+            np.full(count, np.array((np.nan, JUDGED, -1, -1, 0, 0), MARK)),
             np.zeros((count, signals + suspects)),
             np.full((count, signals + suspects), np.nan),
             np.full((count, len(method.details) + suspects), np.nan),
+            np.zeros((count, signals + suspects), np.int8),
         )
         self.state, self.workspace = method.start(layout), method.workspace(layout)
-        self._fresh = [(array, array.copy()) for array in arrays_in(self.state).values()]
+        self._fresh = [
+            ("lasting" in name.split("."), part, part.copy()) for name, part in arrays_in(self.state).items()
+        ]
         self._lead_in = method.lead_in
         fixed = layout, self.state, self.workspace, self.steps, self.scores, float(limit)
         self.score = bind(method.score, *fixed, counts=1)
 
-    def restart(self) -> None:
-        for array, fresh in self._fresh:
-            array[...] = fresh
+    def restart(self, wholly: bool = False) -> None:
+        for lasts, array, fresh in self._fresh:
+            if wholly or not lasts:
+                array[...] = fresh
 
     def replay(self, history: History) -> Iterator[tuple[slice, Scores]]:
         """Score each stretch of a history, warmed up on the steps before it. The buffers are reused."""
         for stretch in history.stretches:
-            self.restart()
+            self.restart(wholly=True)
             for first in range(max(stretch.origin, stretch.start - self._lead_in), stretch.stop, len(self.steps)):
                 count = min(len(self.steps), stretch.stop - first)
                 self.steps[:count] = history.values[first : first + count]
                 self.score(count)
                 if (skip := max(stretch.start - first, 0)) < count:
-                    yield (slice(first + skip, first + count), Scores(*(part[skip:count] for part in self.scores)))
+                    yield (slice(first + skip, first + count), Scores._make(part[skip:count] for part in self.scores))

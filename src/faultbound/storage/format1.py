@@ -34,17 +34,17 @@ def upgraded_card(card: Card, arrays: Mapping[str, NDArray[Any]]) -> Card:
 
 
 def upgraded_state(
-    model: Model, description: Mapping[str, Any], memory: bytes, method: Mapping[str, NDArray[Any]]
+    model: Model, description: Mapping[str, Any], memory: bytes, fresh: Mapping[str, NDArray[Any]]
 ) -> dict[str, NDArray[Any]]:
-    """The named arrays. `method` holds the method's own, as it starts."""
-    tallies = max(len(model.causes), len(model.method.faults), len(model.method.views))
+    """The named arrays. `fresh` holds those of a stream as it starts."""
+    names = max(len(model.causes), len(model.method.faults), len(model.method.views))
     shapes = {
         "steps.clock": np.empty(1, _CLOCK),
         "steps.columns": np.empty((8, len(model.card.job.log.columns))),
-        **method,
+        **{name: array for name, array in fresh.items() if name.startswith("method.")},
         "verdicts.latest": np.empty(4 + len(model.method.details)),
         "verdicts.events.timer": np.empty(1, _TIMER),
-        "verdicts.events.tallies": np.empty(tallies, _TALLY),
+        "verdicts.events.tallies": np.empty(names, _TALLY),
     }
     identity = {part: description.get(part) for part in ("model", "layout")}
     checksum = hashlib.sha256(json.dumps([identity, description["notes"]]).encode() + memory).hexdigest()
@@ -54,4 +54,21 @@ def upgraded_state(
     for name, array in shapes.items():
         arrays[name] = np.frombuffer(memory, array.dtype, array.size, offset).reshape(array.shape)
         offset += array.nbytes
+    timer, tallies = arrays.pop("verdicts.events.timer")[0], arrays.pop("verdicts.events.tallies")
+    return arrays | _first_event(timer, tallies, fresh)
+
+
+def _first_event(timer: Any, tallies: NDArray[Any], fresh: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Format 1 had one event at a time. It takes the first slot."""
+    arrays = {name: array.copy() for name, array in fresh.items() if name.startswith("verdicts.events.")}
+    clock, slots, votes, names = (arrays[f"verdicts.events.{name}"] for name in ("clock", "slots", "tallies", "names"))
+    clock["row"] = timer["row"]
+    if timer["open"] or timer["streak"]:
+        clock["begun"] = clock["busy"] = slots["number"][0, 0] = votes["number"][0] = 1
+        for name in ("streak", "first", "last", "frozen", "start", "end", "peak", "open"):
+            slots[name][0, 0] = timer[name]
+        for name in ("blame", "peak", "expected", "actual"):
+            votes[name][0] = tallies[name][: votes.shape[1]]
+        slots["votes"][0, 0], slots["leader"][0, 0] = timer["alarms"], np.argmax(votes["blame"][0])
+        names[0] = tallies["fault"][: names.shape[2]], tallies["seen_by"][: names.shape[2]]
     return arrays

@@ -13,7 +13,7 @@ from faultbound.base.durations import seconds_in, spoken
 from faultbound.io.stamps import seconds_of, times_of
 from faultbound.io.table import Table
 from faultbound.preprocess.steps import NO_CLOCK
-from faultbound.runtime.events import EVENT
+from faultbound.runtime.events import EVENT, alarms_among
 from faultbound.runtime.frames import events_frame, time_kind
 from faultbound.runtime.verdicts import DETAILS, SCORE
 from faultbound.storage.model import Model
@@ -93,7 +93,7 @@ class Outlook:
         self._log.add(seconds, verdicts[:, self._columns])
 
     def end_log(self, events: Records) -> None:
-        self._events.append(events)
+        self._events.append(alarms_among(events))
         self._offsets.append(self._rows)
         self._rows += self._log.rows
         self._judged += self._log.judged

@@ -14,6 +14,7 @@ import numpy as np
 from faultbound.base.arrays import Ints, Records
 from faultbound.calibration.delays import Delays
 from faultbound.calibration.promise import Promise
+from faultbound.runtime.events import FROZEN
 
 FEWEST_EVENTS = 3
 # Events that are each longer than this share of the time between them are one fault that flickers.
@@ -44,11 +45,11 @@ def recurring_faults(events: Records, watch: Watch) -> Iterator[Ints]:
     lengths = events["last"] - events["first"] + 1
     gap = max(watch.limit - watch.typical_score, 0.1 * abs(watch.limit), 1e-12)
     heights = 1 + (events["peak"] - watch.limit) / gap
-    keys = 2 * events["blame"] + events["frozen"]
+    keys = 2 * events["blame"] + events["kind"]
     for key in np.unique(keys):
         alike = np.flatnonzero(keys == key)
         short = alike[lengths[alike] <= _LONGEST_SHARE * watch.judged_rows / max(len(alike), FEWEST_EVENTS)]
-        if len(short) >= FEWEST_EVENTS and events["frozen"][short[0]]:
+        if len(short) >= FEWEST_EVENTS and events["kind"][short[0]] == FROZEN:
             yield short  # no healthy signal stood still for so long
             continue
         for height in _HEIGHTS:

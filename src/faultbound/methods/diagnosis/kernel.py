@@ -78,7 +78,9 @@ def score_steps(
             if stop == size or (space.known[stop] > level) != recognised:
                 # A low limit keeps the novelty's memory small while the trees see a fault, so none rings on after it.
                 rows, own_limit = slice(first + start, first + stop), 0.0 if recognised else model.novelty_cut + level
-                novelty = Scores(space.marks[start:], scores.weights[rows], scores.expected[rows], space.channels)
+                novelty = Scores(
+                    space.marks[start:], scores.weights[rows], scores.expected[rows], space.channels, scores.flags[rows]
+                )
                 score_novelty(
                     model.healthy, state.healthy, space.healthy, steps[rows], novelty, own_limit, stop - start
                 )
