@@ -63,6 +63,7 @@ def fit(
     if (fleet := fleet_in(logs or [], by, workers, scheduler, report)) is None:
         check_outputs([(output, MODEL), (report, REPORT)], [*(logs or []), plant], force)
     from faultbound.detector.fit import fit as fit_detector
+    from faultbound.evaluation.sensitivity import blind_spots
     from faultbound.io.table import Reading
 
     reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)
@@ -85,7 +86,7 @@ def fit(
         return
     detector = fit_detector(logs or None, **(given | options))
     detector.save(output)
-    show(detector.info(notes=False))
+    show("\n".join([detector.info(notes=False), *blind_spots(detector.model)]))
     tell(*detector.notes, f"Saved {output}.")
     if report:
         tell(f"Wrote {detector.report(report, force=force)}.")

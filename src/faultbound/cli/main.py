@@ -10,7 +10,20 @@ import typer
 from faultbound.base.errors import InputError
 from faultbound.base.progress import display
 from faultbound.base.version import __version__
-from faultbound.cli import check, compare, demo, detect, evaluate, fit, identify, info, pick, simulate, watch
+from faultbound.cli import (
+    check,
+    compare,
+    demo,
+    detect,
+    evaluate,
+    fit,
+    identify,
+    info,
+    pick,
+    sensitivity,
+    simulate,
+    watch,
+)
 from faultbound.cli.terminal import progress_bar, tell
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -25,6 +38,7 @@ for command in (
     simulate.simulate,
     identify.identify,
     info.info,
+    sensitivity.sensitivity,
     watch.watch,
 ):
     app.command()(command)

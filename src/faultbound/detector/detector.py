@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+import polars as pl
+
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import PathLike
 from faultbound.base.schemas import checked
@@ -14,8 +16,10 @@ from faultbound.calibration.promise import Promise, Target, parse_target
 from faultbound.calibration.validation import Validation
 from faultbound.detector.monitor import Monitor
 from faultbound.detector.result import Evaluation, Result
+from faultbound.evaluation.sensitivity import sensitivity_frame, sensitivity_of
 from faultbound.io.sources import Data, is_pandas, open_tables, runs_in
 from faultbound.io.table import Reading, match_names
+from faultbound.preprocess.history import assemble
 from faultbound.preprocess.labels import find_labels
 from faultbound.report.html import fragment, plot_page, write_page
 from faultbound.runtime.run import judge_table
@@ -104,6 +108,17 @@ class Detector:
             )
         known = fitted.faults if fitted else ()
         return Evaluation.of(result, None if label is None else find_labels(tables, label, healthy, known))
+
+    @checked
+    def sensitivity(self, data: Data = None, *, time: str | None = None) -> pl.DataFrame:
+        """For each sensor, actuator and parameter: the `smallest` sudden, lasting fault that would open an event
+        (infinite if none would), and what it is `confused_with`. Healthy `data` gives the operating points."""
+        schema = self.model.card.job.log
+        tables = [] if data is None else open_tables(data, self.reading(time), schema.names)
+        history, _ = assemble(schema, tables, None)
+        if tables and not history.stretches:
+            raise InputError(f"{tables[0].source} has no rows in which the plant runs.")
+        return sensitivity_frame(self.model, sensitivity_of(self.model, history))
 
     @cached_property
     def front(self) -> Any:

@@ -5,6 +5,7 @@ from faultbound.base.errors import InputError
 from faultbound.calibration.promise import percent
 from faultbound.charts.blocks import Block, Bullets, Facts, Grid, Heading, Page, Section, Tile, Tiles
 from faultbound.charts.words import counted, number
+from faultbound.report.sensitivity_tables import sensitivity_blocks
 from faultbound.storage.model import Model
 
 _BASES = {"equations": "from the equations", "back-test": "from a back-test", "extrapolated": "extrapolated"}
@@ -58,6 +59,7 @@ def fit_page(model: Model) -> Page:
         [Tiles(tiles), Bullets(model.claims())],
         [
             Section("What it learned", portraits(model)),
+            Section("What it can see", sensitivity_blocks(model)),
             Section("On held-out rows", [*validation_blocks(model), *backtest_picture(model)]),
             Section("Findings of the fit", [Bullets(card.notes)] if card.notes else []),
             Section("Settings", [Facts(list(model.facts().items()))]),

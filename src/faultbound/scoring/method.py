@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from faultbound.base.arrays import Floats, Records
+from faultbound.base.arrays import Flags, Floats, Records
 from faultbound.base.schemas import Strict
 from faultbound.charts.blocks import Block
 from faultbound.plant.definition import Definition
@@ -33,6 +33,14 @@ class Scores(NamedTuple):
     expected: Floats  # (steps, causes) the healthy value in the log's units, or NaN; at least above the limit
     extras: Floats  # (steps, details + suspects) the `details`, then the estimated value of each suspect
     flags: NDArray[np.int8]  # (steps, causes) IN_ALARM, ADRIFT or 0
+
+
+class Sensitivity(NamedTuple):
+    """For each cause, in its own units: the smallest sudden and lasting change that opens an event."""
+
+    smallest: Floats  # (causes,) infinite where none would, and NaN for what is never at fault
+    scales: Floats  # (causes,) a usual size, such as a signal's deviation, against which the worst are picked
+    confused: Flags  # (causes, causes) the other causes that explain each row's fault about as well
 
 
 @dataclass(frozen=True)
@@ -103,6 +111,13 @@ class Method(Generic[P]):
     def pictures(self, parameters: P, limit: float) -> list[Block]:
         """What the fit learned, for its report. Import the drawing here, as Matplotlib is slow to load."""
         return []
+
+    def sensitivity(self, parameters: P, limit: float, history: History) -> Sensitivity | None:
+        """At the operating points of `history`. An answer for an empty one must be quick, as `fit` prints it.
+
+        With None, the answer is searched for by injecting faults: see `scoring.injection`.
+        """
+        return None
 
     def volume(self, parameters: P, limit: float, history: History) -> float | None:
         """The volume of the readings that count as healthy, in the log's units, where the method has one."""
