@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from collections import Counter
 from datetime import datetime
@@ -94,7 +95,9 @@ def test_local_processes_listen_only_on_loopback_and_leave_no_trace(data, events
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         hosts.update(c.laddr.ip for process in family for c in process.net_connections() if c.status == "LISTEN")
         assert client.scheduler.address.startswith("tls://")
-        assert not client.cluster.scheduler.http_application.applications[1:]  # no dashboard
+        ports = {c.laddr.port for process in family for c in process.net_connections() if c.status == "LISTEN"}
+        pages = client.run(lambda dask_worker: dask_worker.http_server.port).values()
+        assert not ports & {client.cluster.scheduler.http_server.port, *pages}
         return run_all(client, *job)
 
     hosts, environment = set(), dict(os.environ)
@@ -150,6 +153,34 @@ def test_a_subfolder_holds_runs_and_one_model_may_serve_all(client, tmp_path):
     fleet = fb.detect_fleet(tmp_path / "m/rig.fb", tmp_path / "logs", scheduler=client)
     # Fresh and cached machine code may round the estimate of a parameter differently in its last bit.
     assert_frame_equal(fleet.events.drop("asset"), fb.fit(runs, plant=TANKS, label="fault").detect(runs).events)
+
+
+def test_an_asset_that_nobody_watches_is_named(data, client, tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    shutil.copytree(data / "rows", tmp_path / "rows")
+    for name in NAMES[:2]:
+        shutil.copy(data / f"later/{name}.csv", logs)
+    later(2).with_columns(pl.exclude("time") * float("nan")).write_csv(logs / "pump-2.csv")
+    fleet = fb.detect_fleet(data / "models", logs, rows=tmp_path / "rows", scheduler=client)
+    assert str(fleet).startswith("2 of 4 assets judged")
+    assert "300 no-data" in fleet.failed["pump-2"]
+    assert "a model, but no log" in fleet.failed["pump-3"]
+    assert sorted(files(tmp_path / "rows")) == ["007.csv", "pump-1.csv", "pump-2.csv", "pump-3.csv.stale"]
+
+
+def test_a_refit_leaves_one_model_when_a_namesake_has_gone(client, tmp_path):
+    for names in (["P1", "p1"], ["P1"]):
+        stacked(history, names).write_parquet(tmp_path / "all.parquet")
+        fb.fit_fleet(tmp_path / "all.parquet", tmp_path / "m", by="Unit", method="box", scheduler=client)
+    assert [name for name in files(tmp_path / "m") if name.startswith("P1")] == ["P1.fb"]
+    stacked(later, ["P1"]).write_parquet(tmp_path / "all.parquet")
+    assert list(fb.detect_fleet(tmp_path / "m", tmp_path / "all.parquet", by="Unit", scheduler=client).failed) == ["p1"]
+
+
+def test_a_cluster_without_this_version_is_refused(data, client):
+    with mock.patch.dict(sys.modules, {"faultbound.base.version": None}):  # the scheduler runs in this process
+        ran = run("detect", data / "models", data / "later", "--scheduler", client.scheduler.address)
+    assert (ran.code, "but one has none" in ran.err) == (2, True)
 
 
 def test_assets_with_different_clocks_share_the_table():

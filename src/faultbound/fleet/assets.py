@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -30,6 +31,11 @@ def plain_stem(name: str) -> str:
 
 def marked_stem(name: str) -> str:
     return _marked(plain_stem(name), name)
+
+
+def name_in(stem: str) -> str:
+    """The asset that a file is for. A very long name comes back cut short."""
+    return unquote(stem.partition("%~")[0])
 
 
 def file_stems(names: Sequence[str]) -> dict[str, str]:

@@ -4,15 +4,17 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pkgutil import resolve_name
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin
 
 from faultbound.base.errors import InputError
 from faultbound.base.progress import track
+from faultbound.base.version import __version__
 from faultbound.fleet.assets import Asset, file_stems
 from faultbound.fleet.jobs import Job, Outcome, reason_for
 
@@ -23,7 +25,11 @@ _BATCHES_FOR_A_WORKER = 8
 _SECONDS_FOR_A_WORKER = 120
 _SECONDS_BETWEEN_CHECKS = 2
 # Dask's sampling profiler only feeds the dashboard. Each worker has one core, so Polars gets one thread.
-_LOCAL_SETTINGS = {"distributed.worker.profile.enabled": False}
+_LOCAL_SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
 _LOCAL_ENVIRONMENT = {"POLARS_MAX_THREADS": "1"}
 
 
@@ -34,7 +40,10 @@ def prepared(job: Job, scheduler: Any, workers: int | None) -> Iterator[tuple[An
         if scheduler is None:
             assets = job.prepare()
             cluster = _local_cluster(min(workers or CPU_COUNT, len(assets)), stack)
-            yield stack.enter_context(Client(cluster, set_as_default=False)), assets
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+            client.run_on_scheduler(_close_http)
+            client.register_plugin(_NoHttp())
+            yield client, assets
             return
         try:
             is_own = not isinstance(scheduler, Client)
@@ -42,7 +51,31 @@ def prepared(job: Job, scheduler: Any, workers: int | None) -> Iterator[tuple[An
             client.wait_for_workers(1, _SECONDS_FOR_A_WORKER)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"Cannot use the Dask scheduler {scheduler}: {error}") from None
+        _check_version(client, scheduler)
         yield client, client.submit(job.prepare, pure=False).result()
+
+
+def _check_version(client: Any, scheduler: Any) -> None:
+    name = "faultbound.base.version:__version__"
+    try:
+        found = {client.run_on_scheduler(resolve_name, name), *client.run(resolve_name, name).values()}
+    except ImportError:
+        found = {"none"}
+    if other := found - {__version__}:
+        raise InputError(
+            f"The Dask scheduler {scheduler} and its workers need faultbound {__version__}, but one has {min(other)}. "
+            f'On each, run: pip install "faultbound[fleet]=={__version__}"'
+        )
+
+
+def _close_http(dask_scheduler: Any) -> None:
+    """Dask has no setting for this. Its HTTP ports take no certificate, so they start with no pages and then close."""
+    dask_scheduler.http_server.stop()
+
+
+class _NoHttp(WorkerPlugin):  # type: ignore[misc]
+    def setup(self, worker: Any) -> None:
+        _close_http(worker)
 
 
 def run_all(client: Any, job: Job, assets: Sequence[Asset]) -> dict[str, Outcome]:

@@ -146,7 +146,9 @@ def _run(job: Job, scheduler: Any, workers: int | None, table: Path | None = Non
             stems = file_stems([asset.name for asset in assets]).values()
             check_outputs([(table, EVENTS)], map(job.file_for, stems), job.force)
         fleet = Fleet(run_all(client, job, assets))
-    if len(fleet.failed) == len(assets):
-        name, reason = list(fleet.failed.items())[-1]
-        raise InputError(f"None of the {len(assets):,} assets could be done. {name}: {reason}")
+        if len(fleet.failed) == len(assets):
+            name, reason = list(fleet.failed.items())[-1]
+            raise InputError(f"None of the {len(assets):,} assets could be done. {name}: {reason}")
+        if unwritten := [name for name in fleet.failed if fleet.outcomes[name].file is None]:
+            client.submit(job.set_aside, unwritten, pure=False).result()
     return fleet

@@ -11,12 +11,13 @@ from typing import Any, ClassVar
 import polars as pl
 
 from faultbound.base.errors import InputError
-from faultbound.base.outputs import MODEL, ROWS, Kind, check_outputs, make_folder
+from faultbound.base.outputs import MODEL, ROWS, Kind, check_outputs, make_folder, may_replace
 from faultbound.detector.detector import load
 from faultbound.detector.fit import fit
 from faultbound.detector.scan import scan
-from faultbound.fleet.assets import Asset, Source, file_stems, marked_stem, plain_stem
+from faultbound.fleet.assets import Asset, Source, file_stems, marked_stem, name_in, plain_stem
 from faultbound.plant.plant import Plant
+from faultbound.runtime.verdicts import JUDGED, OFF, STATUSES
 from faultbound.storage.model_file import write_model
 
 
@@ -48,12 +49,24 @@ class Job(ABC):
                 f"A fleet gets one file for each asset, so name a folder, not {self.output.name}. "
                 f"If the logs are runs of one asset, list them, as in {self.source.path / '*'}."
             )
-        assets = self.source.assets()
+        assets = self._assets()
         if self.output:
             make_folder(self.output)
             for stem in file_stems([asset.name for asset in assets]).values():
                 check_outputs([(self.file_for(stem), self.kind)], force=self.force)
         return assets
+
+    def _assets(self) -> list[Asset]:
+        return self.source.assets()
+
+    def _files_of(self, name: str) -> list[Path]:
+        """An asset's earlier outputs. Its file has a mark or none, by which other assets there were."""
+        files = (self.file_for(stem) for stem in {marked_stem(name), plain_stem(name)})
+        return [file for file in files if file and file.is_file() and may_replace(file, self.kind)]
+
+    def set_aside(self, names: Sequence[str]) -> None:
+        """What to do about the earlier outputs of assets that failed."""
+        return
 
     def file_for(self, stem: str) -> Path | None:
         return self.output and self.output / (stem + self.suffix)
@@ -65,7 +78,11 @@ class Job(ABC):
             for asset, stem in zip(self.source.with_files(assets, Path(scratch)), stems, strict=True):
                 try:
                     check_outputs([(file := self.file_for(stem), self.kind)], asset.files, self.force)
-                    outcomes.append(self._one(asset, file))
+                    outcome = self._one(asset, file)
+                    for other in self._files_of(asset.name):
+                        if other != file:
+                            other.unlink()
+                    outcomes.append(outcome)
                 except Exception as error:  # whatever one asset does, the rest must finish
                     outcomes.append(Outcome(self._worded(asset, [reason_for(error)])[0]))
         return outcomes
@@ -106,19 +123,36 @@ class Detecting(Job):
             load(self.models)
         return super().prepare()
 
+    def _assets(self) -> list[Asset]:
+        """With those that have a model and no log, as nobody is watching them."""
+        assets = super()._assets()
+        known = {stem(asset.name) for asset in assets for stem in (marked_stem, plain_stem)}
+        models = sorted(self.models.glob("[!.]*.fb")) if self.models.is_dir() else []
+        flaw = f"It has a model, but no log in {self.source.path}. If it is retired, remove its model."
+        orphans = {name_in(model.stem) for model in models if model.stem not in known} - {a.name for a in assets}
+        return sorted([*assets, *(Asset(name, flaw=flaw) for name in orphans)], key=lambda asset: asset.name)
+
+    def set_aside(self, names: Sequence[str]) -> None:
+        """An old rows file would pass for this run's."""
+        for file in (file for name in names for file in self._files_of(name)):
+            file.replace(file.with_name(f"{file.name}.stale"))
+
     def _one(self, asset: Asset, file: Path | None) -> Outcome:
         detector = load(model := self._model_of(asset.name))
         check_outputs([(file, ROWS)], [model], self.force)
         found = scan(detector, asset.files, detector.reading().updated(**self.reading), file, None)
-        return Outcome("", file, self._worded(asset, found.notes), found.statuses, found.events)
+        is_seen = any(found.statuses[STATUSES[status]] for status in (*JUDGED, OFF))
+        counts = ", ".join(f"{count:,} {status}" for status, count in found.statuses.items()) or "it has none"
+        error = "" if is_seen else f"None of its rows could be judged ({counts})."
+        return Outcome(error, file, self._worded(asset, found.notes), found.statuses, found.events)
 
     def _model_of(self, name: str) -> Path:
         if not self.models.is_dir():
             return self.models
-        for stem in (marked_stem(name), plain_stem(name)):
-            if (model := self.models / (stem + Fitting.suffix)).is_file():
-                return model
-        raise InputError(f"There is no model {model}. Fit one for this asset.")
+        models = [self.models / (stem(name) + Fitting.suffix) for stem in (marked_stem, plain_stem)]
+        if found := [model for model in models if model.is_file()]:
+            return max(found, key=lambda model: model.stat().st_mtime_ns)
+        raise InputError(f"There is no model {models[-1]}. Fit one for this asset.")
 
 
 def reason_for(error: BaseException) -> str:
