@@ -8,9 +8,9 @@ from typer import Option
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import COMPARISON, REPORT, check_outputs, whole_file
 from faultbound.cli.arguments import (
+    Between,
     Confidence,
-    DayFirst,
-    Encoding,
+    Exclude,
     Far,
     Force,
     Healthy,
@@ -19,11 +19,10 @@ from faultbound.cli.arguments import (
     Label,
     PlantFile,
     Report,
-    Resample,
     Running,
     Seed,
-    Sheet,
-    Time,
+    periods,
+    reads_logs,
     settings,
 )
 from faultbound.cli.terminal import show, tell
@@ -34,6 +33,7 @@ _FAULT = "With a plant: a fault to simulate, such as p2*0.9@300. May be repeated
 _SECONDS = "A method that would take longer to judge the rows is measured on a sample."
 
 
+@reads_logs
 def compare(
     logs: History = None,
     plant: PlantFile = None,
@@ -41,17 +41,14 @@ def compare(
     healthy: Healthy = None,
     method: Annotated[list[str] | None, Option("--method", "--methods", metavar="NAME", help=_METHOD)] = None,
     option: Annotated[list[str] | None, Option(metavar="METHOD.NAME=VALUE", help="An option of one method.")] = None,
-    test: Annotated[list[Path] | None, Option(metavar="LOG", help=_TEST)] = None,
+    test: Annotated[list[str] | None, Option(metavar="LOG", help=_TEST)] = None,
     fault: Annotated[list[str] | None, Option("--fault", metavar="FAULT", help=_FAULT)] = None,
     rows: Annotated[int, Option(help="The length of each simulated log.")] = 2000,
     seconds: Annotated[float, Option(help=_SECONDS)] = 10.0,
     far: Far = "1%",
     confidence: Confidence = 0.9,
-    time: Time = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    day_first: DayFirst = None,
-    resample: Resample = None,
+    exclude: Exclude = None,
+    between: Between = None,
     ignore: Ignore = None,
     running: Running = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="CSV", help="Also write the table here.")] = None,
@@ -59,12 +56,12 @@ def compare(
     report: Report = None,
     seed: Seed = 0,
     force: Force = False,
+    **reading: Any,
 ) -> None:
     """Fit every method on part of your data, and measure them on the rest."""
     check_outputs([(output, COMPARISON), (report, REPORT)], [*(logs or []), *(test or []), plant], force)
     from faultbound.comparison import compare as comparing
     from faultbound.io.csv_output import write_csv
-    from faultbound.io.table import Reading
 
     options: dict[str, dict[str, Any]] = {}
     for key, value in settings(option, "--option").items():
@@ -87,8 +84,9 @@ def compare(
         confidence=confidence,
         ignore=ignore or (),
         running=running,
-        reading=Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample),
         seed=seed,
+        **periods(exclude, between),
+        **reading,
     )
     show(comparison.to_json() if as_json else comparison)
     if output:

@@ -8,9 +8,9 @@ from typer import Option
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import MODEL, REPORT, check_outputs
 from faultbound.cli.arguments import (
+    Between,
     Confidence,
-    DayFirst,
-    Encoding,
+    Exclude,
     Far,
     Force,
     Healthy,
@@ -19,17 +19,17 @@ from faultbound.cli.arguments import (
     Label,
     PlantFile,
     Report,
-    Resample,
     Running,
     Seed,
-    Sheet,
-    Time,
+    periods,
+    reads_logs,
     settings,
 )
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
 from faultbound.cli.terminal import show, tell
 
 
+@reads_logs
 def fit(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     logs: History = None,
@@ -39,11 +39,8 @@ def fit(
     method: Annotated[str, Option(metavar="NAME", help="How to score the rows.")] = "auto",
     far: Far = "1%",
     confidence: Confidence = 0.9,
-    time: Time = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    day_first: DayFirst = None,
-    resample: Resample = None,
+    exclude: Exclude = None,
+    between: Between = None,
     ignore: Ignore = None,
     running: Running = None,
     on_delay: Annotated[str | None, Option(metavar="ROWS|TIME", help="Alarm that opens an event (3).")] = None,
@@ -55,25 +52,29 @@ def fit(
     workers: Workers = None,
     scheduler: Scheduler = None,
     force: Force = False,
+    **reading: Any,
 ) -> None:
     """Fit a detector on equations, healthy logs or labelled logs.
 
     For a fleet, LOG is a folder of assets (or Parquet, with --by), and MODEL is a folder that gets one for each.
     """
     if (fleet := fleet_in(logs or [], by, workers, scheduler, report)) is None:
-        check_outputs([(output, MODEL), (report, REPORT)], [*(logs or []), plant], force)
+        check_outputs(
+            [(output, MODEL), (report, REPORT)],
+            [*(logs or []), plant, label, *(exclude or []), *(between or [])],
+            force,
+        )
     from faultbound.detector.fit import fit as fit_detector
     from faultbound.evaluation.sensitivity import blind_spots
-    from faultbound.io.table import Reading
 
-    reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)
     keywords: dict[str, Any] = {
         "plant": plant, "label": label, "healthy": healthy, "method": method, "far": far, "confidence": confidence,
-        "reading": reading, "ignore": ignore, "running": running, "on_delay": on_delay, "off_delay": off_delay,
-        "seed": seed,
+        "ignore": ignore, "running": running, "on_delay": on_delay, "off_delay": off_delay,
+        "seed": seed, **reading, **periods(exclude, between),
     }  # fmt: skip
     options = settings(option, "--option")
-    if clash := options.keys() & {*keywords, "data", "time", "models", "by", "workers", "scheduler", "force"}:
+    others = ("data", "reading", "exclude", "between", "models", "by", "workers", "scheduler", "force")
+    if clash := options.keys() & {*keywords, *others}:
         raise InputError(f"{min(clash)!r} is not an option of a method. See `faultbound fit --help`.")
     if report and method == "stacking":
         options.setdefault("curves", True)

@@ -18,10 +18,10 @@ Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help=
 
 
 def fleet_in(
-    logs: Sequence[Path], by: str | None, workers: int | None, scheduler: str | None, report: Path | None
-) -> Path | None:
+    logs: Sequence[str], by: str | None, workers: int | None, scheduler: str | None, report: Path | None
+) -> str | None:
     """The fleet's data, if a fleet is what was asked for."""
-    if by is None and workers is None and scheduler is None and not any(log.is_dir() for log in logs):
+    if by is None and workers is None and scheduler is None and not any(Path(log).is_dir() for log in logs):
         return None
     if len(logs) != 1:
         raise InputError("A fleet is one folder of assets, or one Parquet file or folder with --by.")

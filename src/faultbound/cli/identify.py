@@ -1,18 +1,29 @@
 """`faultbound identify`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from faultbound.base.outputs import PLANT, check_outputs
-from faultbound.cli.arguments import DayFirst, Encoding, Force, Healthy, Label, Logs, Resample, Running, Sheet, Time
+from faultbound.cli.arguments import (
+    Between,
+    Exclude,
+    Force,
+    Healthy,
+    Label,
+    Logs,
+    Running,
+    periods,
+    reads_logs,
+)
 from faultbound.cli.terminal import show, show_table, tell
 
 _PLANT = "A plant file with rough values. It may lack tolerances and noise."
 _MARGIN = "A factor on the narrowest tolerances that cover the logs (1.25)."
 
 
+@reads_logs
 def identify(
     plant: Annotated[Path, Argument(metavar="PLANT", help=_PLANT)],
     logs: Logs,
@@ -22,19 +33,15 @@ def identify(
     label: Label = None,
     healthy: Healthy = None,
     running: Running = None,
-    time: Time = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    day_first: DayFirst = None,
-    resample: Resample = None,
+    exclude: Exclude = None,
+    between: Between = None,
     force: Force = False,
+    **reading: Any,
 ) -> None:
     """Estimate a plant's parameters, noise and tolerances from healthy logs."""
     check_outputs([(output, PLANT)], [plant, *logs], force)
-    from faultbound.io.table import Reading
     from faultbound.plant.plant import MARGIN, Plant
 
-    reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)
     fitted = Plant.load(plant, rough=True).identify(
         logs,
         hold=hold or (),
@@ -42,7 +49,8 @@ def identify(
         label=label,
         healthy=healthy,
         running=running,
-        reading=reading,
+        **periods(exclude, between),
+        **reading,
     )
     fitted.save(output)
     for table in (fitted.identification.parameters, fitted.identification.outputs):

@@ -19,12 +19,14 @@ from faultbound.comparison.held_out import Log, biased_logs, faulty_plants, heal
 from faultbound.detector.detector import Detector
 from faultbound.detector.fit import checked_plant, fit
 from faultbound.evaluation.scoreboard import Entry, Scoreboard
+from faultbound.io.period_lists import Periods
 from faultbound.io.sources import Data, is_pandas, open_tables, runs_in
 from faultbound.io.table import Reading
 from faultbound.methods.registry import METHODS, Way, method_class
 from faultbound.plant.history import declared_by
 from faultbound.plant.plant import Plant
 from faultbound.preprocess.labels import HEALTHY, find_labels
+from faultbound.preprocess.periods import labelled, within
 from faultbound.preprocess.prepare import prepare
 from faultbound.preprocess.schema import Schema, Signal
 from faultbound.report.html import fragment, write_page
@@ -66,8 +68,10 @@ def compare(
     data: Data = None,
     *,
     plant: Plant | PathLike | None = None,
-    label: str | None = None,
+    label: Periods = None,
     healthy: object = None,
+    exclude: Periods = None,
+    between: Periods = None,
     methods: Names = (),
     options: Mapping[str, Mapping[str, Any]] | None = None,
     test: Data = None,
@@ -76,11 +80,11 @@ def compare(
     seconds: float = 10.0,
     far: float | str = 0.01,
     confidence: float = 0.9,
-    time: str | None = None,
     ignore: Names = (),
     running: str | None = None,
     reading: Reading | None = None,
     seed: int = 0,
+    **read_options: Any,
 ) -> Comparison:
     """Fit each method on part of the data, and measure them all on the rest. Arguments not listed are `fit`'s.
 
@@ -102,8 +106,10 @@ def compare(
     ways: list[Way] = ["plant"] if equations else ["history"] if label is None else ["labelled", "history"]
     chosen = _chosen(ways, _listed(methods), options or {})
 
-    reading, columns = (reading or Reading()).updated(time=time), equations.columns if equations else []
-    given, tests = ([] if source is None else open_tables(source, reading, columns) for source in (data, test))
+    reading, columns = (reading or Reading()).updated(**read_options), equations.columns if equations else []
+    given, tests = ([] if log is None else open_tables(log, reading.with_label(label), columns) for log in (data, test))
+    marked, label = labelled([*given, *tests], label, healthy)
+    given, tests = within(marked[: len(given)], exclude, between), marked[len(given) :]
     if equations:
         names = Schema(signals=tuple(Signal(name=name) for name in columns))
         given, tests = ([names.named(table) for table in tables] for tables in (given, tests))

@@ -39,7 +39,11 @@ class Log(NamedTuple):
 
     def rows(self, which: slice | Ints) -> "Log":
         lines = None if self.table.lines is None else self.table.lines[which]
-        return Log(replace(self.table, frame=self.table.frame[which], lines=lines), self.classes[which])
+        part = None if self.table.part is None else 0
+        return Log(
+            replace(self.table, frame=self.table.frame[which], lines=lines, positions=None, part=part),
+            self.classes[which],
+        )
 
     def parts(self, chosen: Flags) -> list["Log"]:
         return [self.part(start, stop) for start, stop in spans_of(chosen).tolist()]

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
 import polars as pl
 
 from faultbound.base.errors import InputError
@@ -17,10 +18,12 @@ from faultbound.calibration.validation import Validation
 from faultbound.detector.monitor import Monitor
 from faultbound.detector.result import Evaluation, Result
 from faultbound.evaluation.sensitivity import sensitivity_frame, sensitivity_of
+from faultbound.io.period_lists import Periods
 from faultbound.io.sources import Data, is_pandas, open_tables, runs_in
-from faultbound.io.table import Reading, match_names
+from faultbound.io.table import Reading, Table, match_names
 from faultbound.preprocess.history import assemble
-from faultbound.preprocess.labels import find_labels
+from faultbound.preprocess.labels import HEALTHY_WORDS, find_labels
+from faultbound.preprocess.periods import Selection, labelled
 from faultbound.report.html import fragment, plot_page, write_page
 from faultbound.runtime.run import judge_table
 from faultbound.storage.model import Job, Model, model_of
@@ -76,13 +79,19 @@ class Detector:
         return self.model.card.notes
 
     @checked
-    def detect(self, data: Data, *, time: str | None = None) -> Result:
-        """Judge a log, or a list of logs that each start afresh. `time` names a time column that is not found."""
-        schema, runs = self.model.card.job.log, runs_in(data)
-        tables = open_tables(data, self.reading(time), schema.names)
-        index = None
+    def detect(self, data: Data, *, exclude: Periods = None, between: Periods = None, **options: Any) -> Result:
+        """Judge a log, or a list of logs that each start afresh. The other arguments are as in `fit` and `read`."""
+        return self._judged(data, self._opened(data, options), Selection(exclude, between))
+
+    def _opened(self, data: Data, options: Mapping[str, Any]) -> list[Table]:
+        return open_tables(data, self.reading().updated(**options), self.model.card.job.log.names)
+
+    def _judged(self, data: Data, tables: list[Table], selection: Selection) -> Result:
+        kept, runs, index = [selection.to_judge(table) for table in tables], runs_in(data), None
+        notes = selection.notes()
         if all(map(is_pandas, runs)):
-            index = runs[0].index.append([run.index for run in runs[1:]])
+            index = runs[0].index.append([run.index for run in runs[1:]])[np.concatenate(kept)]
+        tables = [table.where(pl.Series(rows)).noting(*notes) for table, rows in zip(tables, kept, strict=True)]
         return Result(self.model, [judge_table(self.model, table) for table in tables], index)
 
     def reading(self, time: str | None = None) -> Reading:
@@ -92,10 +101,21 @@ class Detector:
 
     @checked
     def evaluate(
-        self, data: Data, *, label: str | None = None, healthy: object = None, time: str | None = None
+        self,
+        data: Data,
+        *,
+        label: Periods = None,
+        healthy: object = None,
+        exclude: Periods = None,
+        between: Periods = None,
+        **options: Any,
     ) -> Evaluation:
         """Measure false alarms and misses. With no `label`, nor the fit's own label column, the log is healthy."""
-        result, fitted = self.detect(data, time=time), self.model.card.job.labels
+        fitted, is_named = self.model.card.job.labels, isinstance(label, str)
+        opened, column = labelled(self._opened(data, options | {"label": label if is_named else None}), label, healthy)
+        if column is not None and not (is_named and column == label) and healthy is None:
+            healthy = HEALTHY_WORDS  # a list of periods does not use the words of the fit's label column
+        result, label = self._judged(data, opened, Selection(exclude, between)), column
         tables = [self.model.card.job.log.named(run.table) for run in result.runs]
         if fitted and label is None:
             label = match_names([fitted.column], tables[0].frame.columns)[fitted.column]

@@ -11,7 +11,8 @@ from faultbound.base.schemas import Names, checked, validated
 from faultbound.calibration.delays import Delays, rows_in
 from faultbound.calibration.promise import parse_target
 from faultbound.detector.detector import Detector
-from faultbound.io.sources import Data, open_tables
+from faultbound.io.period_lists import Periods
+from faultbound.io.sources import Data
 from faultbound.io.table import Reading
 from faultbound.methods.registry import Way, method_class
 from faultbound.plant.definition import Definition
@@ -19,6 +20,7 @@ from faultbound.plant.history import declared_by
 from faultbound.plant.plant import Plant
 from faultbound.preprocess.classes import check_classes
 from faultbound.preprocess.labels import find_labels
+from faultbound.preprocess.periods import open_history
 from faultbound.preprocess.prepare import prepare
 from faultbound.storage.model import Job, model_of
 
@@ -30,12 +32,13 @@ def fit(
     data: Data = None,
     *,
     plant: Plant | PathLike | None = None,
-    label: str | None = None,
+    label: Periods = None,
     healthy: object = None,
+    exclude: Periods = None,
+    between: Periods = None,
     method: str = "auto",
     far: float | str = 0.01,
     confidence: float = 0.9,
-    time: str | None = None,
     ignore: Names = (),
     running: str | None = None,
     on_delay: int | str = _DELAYS.on,
@@ -50,27 +53,31 @@ def fit(
         data: A path, a pandas or Polars frame, a mapping of columns, a 2-D array, or a list of these (separate
             runs). It is healthy unless `label` is given. With a plant it is optional.
         plant: A plant file, or a `Plant`.
-        label: The column that marks faulty rows. With a plant, it only keeps those rows out of the fit.
+        label: The column that marks faulty rows, or a file or frame of periods with `start`, `end` and `label`. With a
+            plant, it only keeps those rows out of the fit.
         healthy: The label, or labels, that mean healthy. By default false, 0, no, normal, healthy and ok do.
+        exclude: Periods to leave out: "2024-02-10..2024-02-12", pairs, or a file or frame with `start` and `end`.
+        between: The only periods to use, given in the same ways.
         method: "auto", or another name from docs/methods.md.
         far: A share of healthy rows in alarm (0.01, "1%"), or a budget of events ("1/week").
         confidence: How sure the fit must be that the rate holds.
-        time: The time column, where it is not found by itself.
         ignore: Columns to leave out.
         running: A condition such as "AMP > 5". Rows where it is false are `off`.
         on_delay: The rows in alarm, or the time, after which an event opens.
         off_delay: The rows without an alarm, or the time, after which it closes.
         reading: How to read the files. The model remembers it for later logs.
         seed: The same seed and data give the same detector.
-        **method_options: The method's own options. An unknown one is an error.
+        **method_options: Those of `read`, such as `time`, and the method's own. An unknown one is an error.
     """
     equations = checked_plant(data, plant, label, healthy, seed)
     way: Way = "plant" if equations else "history" if label is None else "labelled"
     kind = method_class(way, method)
+    reading = (reading or Reading()).taking(method_options)
     options = validated(kind.Options, method_options, f"Method {method!r}", "option")
 
-    reading = (reading or Reading()).model_copy(update={"time": time} if time else {})
-    tables = [] if data is None else open_tables(data, reading, equations.columns if equations else ())
+    tables, label = open_history(
+        data, reading, equations.columns if equations else (), label, healthy, exclude, between
+    )
     labels = None if label is None else find_labels(tables, label, healthy)
     ignored = [ignore] if isinstance(ignore, str) else ignore
     schema, history, notes = prepare(
@@ -106,7 +113,7 @@ def fit(
 
 
 def checked_plant(
-    data: Data, plant: Plant | PathLike | None, label: str | None, healthy: object, seed: int
+    data: Data, plant: Plant | PathLike | None, label: Periods, healthy: object, seed: int
 ) -> Plant | None:
     """The plant, if there is one, once the arguments are known to go together."""
     if data is None and (plant is None or label is not None):

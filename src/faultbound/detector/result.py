@@ -63,6 +63,11 @@ class Evaluation(Measures):
         evaluation._evidence = _Evidence(result, labels)
         return evaluation
 
+    @property
+    def notes(self) -> list[str]:
+        """What was found in reading the logs."""
+        return list(self._evidence.result.notes) if self._evidence.result else []
+
     def report(self, path: PathLike, *, force: bool = False) -> Path:
         """Write one HTML page with the figures, the timeline against the labels, and the errors."""
         runs = self._evidence.result.runs if self._evidence.result else []

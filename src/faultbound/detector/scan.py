@@ -13,10 +13,12 @@ from faultbound.base.outputs import PathLike, whole_file
 from faultbound.detector.detector import Detector
 from faultbound.io.csv_output import write_csv
 from faultbound.io.files.streams import scratch_file
+from faultbound.io.period_lists import Periods
 from faultbound.io.pieces import Spool, read_pieces
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Reading, Table
 from faultbound.io.timeline import StepCounts, check_same_period
+from faultbound.preprocess.periods import Selection
 from faultbound.preprocess.steps import block_rows
 from faultbound.report.detection_page import detection_page
 from faultbound.report.digest import Digest
@@ -68,6 +70,8 @@ def scan(
     rows_to: PathLike | None,
     events_to: PathLike | None,
     report_to: PathLike | None = None,
+    exclude: Periods = None,
+    between: Periods = None,
 ) -> Scan:
     """The caller has checked the outputs."""
     model, schema = detector.model, detector.model.card.job.log
@@ -76,6 +80,7 @@ def scan(
     heads: list[Table] = []
     events, outlook = [], Outlook(model)
     digest = Digest(model) if report_to else None
+    selection = Selection(exclude, between)
     with ExitStack() as files:
         rows_file, events_file = (path and files.enter_context(whole_file(path)) for path in (rows_to, events_to))
         rows = _RowsFile(rows_file, files) if rows_file else None
@@ -86,6 +91,7 @@ def scan(
             stream.stepper.schema = schema.model_copy(update={"period": None})
             source = [pl.lit(str(log)).alias("log")] if len(logs) > 1 else []
             for piece in read_pieces(log, reading, schema.names):
+                piece = piece.where(pl.Series(selection.to_judge(piece)))
                 heads = [*heads[:1], replace(piece, frame=piece.frame.clear())]
                 verdicts = stream.run(piece)
                 check_same_clock(heads)
@@ -109,6 +115,7 @@ def scan(
             if digest and isinstance(stream, TracingStream):
                 digest.end_log(found, stream.finish())
             events.append(events_frame(model, found, time_kind(heads[-1])).with_columns(source))
+        notes |= dict.fromkeys(selection.notes())
         table = pl.concat(events, how="vertical_relaxed")
         if events_file:
             write_csv(table, events_file)

@@ -14,6 +14,7 @@ from faultbound.base.outputs import EVENTS, PathLike, check_outputs, whole_file
 from faultbound.fleet.assets import Source, file_stems
 from faultbound.fleet.jobs import Detecting, Fitting, Job, Outcome
 from faultbound.io.csv_output import write_csv
+from faultbound.io.period_lists import with_period_lists
 from faultbound.io.table import Reading
 from faultbound.plant.plant import Plant
 from faultbound.runtime.run import summary
@@ -95,6 +96,7 @@ def fit_fleet(
         **options: Those of `fit`.
     """
     equations = plant if isinstance(plant, Plant | None) else Plant.load(plant)
+    options = with_period_lists(options)
     keys = equations.model_dump(mode="json") if equations else None
     job = Fitting(Source(Path(data).absolute(), by), Path(models).absolute(), force, keys, options)
     return _run(job, scheduler, workers)
@@ -119,9 +121,10 @@ def detect_fleet(
         rows: A folder that gets ASSET.csv, the rows file, for each.
         events: A CSV file for the fleet's events. It is written on this machine.
         force: Replace files that are not earlier rows or events files.
-        **reading: The options of `read`, such as `time`.
+        **reading: The options of `read`, such as `time`, and `exclude` and `between`.
     """
-    Reading().updated(**reading)
+    Reading().updated(**{name: value for name, value in reading.items() if name not in ("exclude", "between")})
+    reading = with_period_lists(reading)
     source = Source(Path(data).absolute(), by)
     table = None if events is None else Path(events).resolve()
     if table and table.is_relative_to(source.path.resolve()):

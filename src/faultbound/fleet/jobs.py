@@ -16,6 +16,7 @@ from faultbound.detector.detector import load
 from faultbound.detector.fit import fit
 from faultbound.detector.scan import scan
 from faultbound.fleet.assets import Asset, Source, file_stems, marked_stem, name_in, plain_stem
+from faultbound.io.period_lists import of_asset
 from faultbound.plant.plant import Plant
 from faultbound.runtime.verdicts import JUDGED, OFF, STATUSES
 from faultbound.storage.model_file import write_model
@@ -105,7 +106,7 @@ class Fitting(Job):
 
     def _one(self, asset: Asset, file: Path | None) -> Outcome:
         plant = Plant(**self.plant) if self.plant else None
-        model = fit(list(asset.files), plant=plant, **self.options).model
+        model = fit(list(asset.files), plant=plant, **of_asset(self.options, asset.name)).model
         card = model.card.model_copy(update={"notes": self._worded(asset, model.card.notes)})
         if file:
             write_model(replace(model, card=card), file)
@@ -140,7 +141,8 @@ class Detecting(Job):
     def _one(self, asset: Asset, file: Path | None) -> Outcome:
         detector = load(model := self._model_of(asset.name))
         check_outputs([(file, ROWS)], [model], self.force)
-        found = scan(detector, asset.files, detector.reading().updated(**self.reading), file, None)
+        options = of_asset(self.reading, asset.name)
+        found = scan(detector, asset.files, detector.reading().taking(options), file, None, **options)
         is_seen = any(found.statuses[STATUSES[status]] for status in (*JUDGED, OFF))
         counts = ", ".join(f"{count:,} {status}" for status, count in found.statuses.items()) or "it has none"
         error = "" if is_seen else f"None of its rows could be judged ({counts})."

@@ -7,6 +7,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -23,29 +24,16 @@ _MOST_CODES = 20
 
 
 @checked
-def read(
-    path: PathLike,
-    *,
-    time: str | None = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    day_first: bool | None = None,
-    resample: str | None = None,
-) -> pl.DataFrame:
-    """Parse a log file into a Polars frame, with the time column first.
+def read(path: PathLike, **options: Any) -> pl.DataFrame:
+    """Parse a log into a Polars frame, with the time column first.
 
     Give the frame to `fit` as it is, and the model keeps its units and reads later files with the same options.
 
     Args:
         path: Delimited text, Excel, Parquet or MATLAB, plain or in gzip. "-" is standard input.
-        time: The time column, where it is not found by itself.
-        sheet: A workbook's sheet, by name or by number from 1. By default it is the one with the most rows.
-        encoding: The text's encoding, if it is not UTF-8, UTF-16 or cp1252.
-        day_first: Whether 01/02/2024 is the first of February, where the log leaves that open.
-        resample: A period such as "1min". Each row gets the last value of each tag at or before its time.
+        **options: For what the log leaves open, such as `time`, `day_first` and `resample`. See docs/logs.md.
     """
-    reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)
-    table = read_table(path, reading, to_judge=False)
+    table = read_table(path, Reading().updated(**options), to_judge=False)
     frame = table.frame.with_columns(_plain(column) for column in table.frame if column.dtype == pl.String)
     if table.time and frame[table.time].dtype.is_numeric() and table.reading.time_unit not in (None, 1):
         # Seconds under a name such as `Time (min)` would mislead, and would be scaled again if they were read again.

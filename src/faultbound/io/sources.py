@@ -72,7 +72,7 @@ def _open(data: Data, source: str, reading: Reading, signals: Collection[str], t
         return Table(_from_columns(columns, source), source, named=False, reading=reading)
     if (origin := origin_of(data)) is not None:
         return _as_it_was_read(data, origin, reading, signals)
-    frame = _frame(data, source)
+    frame = frame_of(data, source)
     texts = (frame[name] for name, kind in frame.schema.items() if isinstance(kind, pl.String))
     if commas := [column for column in texts if column.str.contains(r"^[^a-z:]*\d,\d+$").any()]:
         frame = frame.with_columns(typed(column, None) for column in commas)
@@ -89,11 +89,11 @@ def _as_it_was_read(frame: pl.DataFrame, origin: Table, reading: Reading, signal
     """A frame from `read` brings its file's units, and the options that it was read with."""
     table = Table(frame, origin.source, named=origin.named, units=origin.units, notes=origin.notes)
     if origin.time in frame.columns or reading.time:
-        table = with_time(table, Reading(time=reading.time or origin.time), signals)
+        table = with_time(table, Reading().updated(time=reading.time or origin.time), signals)
     return replace(table, reading=origin.reading.updated(time=reading.time))
 
 
-def _frame(data: Data, source: str) -> pl.DataFrame:
+def frame_of(data: Data, source: str) -> pl.DataFrame:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.collect() if isinstance(data, pl.LazyFrame) else data.clone()
     if is_pandas(data):

@@ -12,18 +12,14 @@ from pydantic import Field
 from faultbound.base.arrays import Ints
 from faultbound.base.errors import InputError, listed, suggestion
 from faultbound.base.schemas import Strict, validated
+from faultbound.io.options import Options
 
 DateOrder = Literal["day-month-year", "month-day-year", "year-month-day"]
 
 
-class Reading(Strict):
+class Reading(Strict, Options):
     """How to read a log. A model keeps this, and reads later logs in the same way."""
 
-    time: str | None = None
-    sheet: str | int | None = None
-    encoding: str | None = None
-    day_first: bool | None = None
-    resample: str | None = None
     # What the history showed. These settle only what a later log, or a live row, leaves open.
     date_order: DateOrder | None = None
     clock: str | None = None  # the column with the time of day, where the date has its own
@@ -31,11 +27,19 @@ class Reading(Strict):
     time_origin: float = 0.0  # in seconds since 1970, where those numbers count days
     decimal_mark: Literal[".", ","] | None = None
     good_quality: str | None = None
+    label: str | None = None  # a column that is therefore neither a quality nor the names of tags
 
     def updated(self, **options: object) -> "Reading":
         """This reading, with those options changed that are not None."""
         given = {name: value for name, value in options.items() if value is not None}
         return validated(Reading, self.model_dump() | given, "Reading the log", "option")
+
+    def taking(self, keywords: dict[str, object]) -> "Reading":
+        """This reading, updated with those keywords that are options of reading. They are taken out of the dict."""
+        return self.updated(**{name: keywords.pop(name) for name in Options.__annotations__ if name in keywords})
+
+    def with_label(self, label: object) -> "Reading":
+        return self.updated(label=label) if isinstance(label, str) else self
 
     def for_later_logs(self) -> "Reading":
         """A later log may plainly write its dates the other way, so the user's choice is kept as the usual order."""
@@ -47,7 +51,8 @@ class Table:
     """`time` names a column of date-times or of seconds. Columns that are not `named` go by their order.
 
     `lines` are the rows' line numbers in their file, and `reading` holds all that was settled in reading it.
-    A piece of a large file that had to be sorted has its rows' `positions` in the file.
+    A piece of a large file that had to be sorted has its rows' `positions` in the file. So has a `part`, which is
+    one of the stretches, numbered from 0, that periods left of a log.
     """
 
     frame: pl.DataFrame
@@ -59,6 +64,7 @@ class Table:
     lines: Ints | None = None
     reading: Reading = field(default_factory=Reading)
     positions: Ints | None = None
+    part: int | None = None
 
     def place(self, row: int) -> str:
         return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
@@ -66,8 +72,8 @@ class Table:
     def where(self, kept: pl.Series) -> "Table":
         if kept.all():
             return self
-        lines = None if self.lines is None else self.lines[kept.to_numpy()]
-        return replace(self, frame=self.frame.filter(kept), lines=lines)
+        lines, positions = (None if rows is None else rows[kept.to_numpy()] for rows in (self.lines, self.positions))
+        return replace(self, frame=self.frame.filter(kept), lines=lines, positions=positions)
 
     def noting(self, *notes: str) -> "Table":
         return replace(self, notes=(*self.notes, *notes))

@@ -15,12 +15,14 @@ from tomlkit.items import InlineTable, Item
 from faultbound.base.errors import InputError, suggestion
 from faultbound.base.outputs import PLANT_MARK, PathLike, whole_file
 from faultbound.base.schemas import Names, checked, explain
+from faultbound.io.period_lists import Periods
 from faultbound.io.sources import Data, open_tables
 from faultbound.io.table import Reading
 from faultbound.plant.definition import Definition, with_rough_defaults
 from faultbound.plant.history import healthy_history
 from faultbound.plant.simulation import simulate
 from faultbound.preprocess.labels import find_labels
+from faultbound.preprocess.periods import open_history
 
 if TYPE_CHECKING:
     from faultbound.plant.identification.report import Identification
@@ -105,11 +107,13 @@ class Plant(Definition):
         *,
         hold: Names = (),
         margin: float = MARGIN,
-        label: str | None = None,
+        label: Periods = None,
         healthy: object = None,
+        exclude: Periods = None,
+        between: Periods = None,
         running: str | None = None,
-        time: str | None = None,
         reading: Reading | None = None,
+        **read_options: Any,
     ) -> Self:
         """A new plant, with the parameters, noise and tolerances that healthy logs show. See its `identification`.
 
@@ -117,14 +121,14 @@ class Plant(Definition):
             data: A log, or a list of separate runs, in any form that `fit` takes.
             hold: Parameters that keep their value and tolerance.
             margin: A factor on the narrowest tolerances that cover the logs.
-            label: A column that marks faulty rows, which are left out. `healthy`, `running`, `time` and `reading`
-                are as in `fit`.
+            label: A column that marks faulty rows, which are left out. It and the other arguments are as in `fit`.
         """
         from faultbound.plant.identification.identify import identify
 
         if healthy is not None and label is None:
             raise InputError("healthy= (--healthy) names a label, so it needs label= (--label) too.")
-        tables = open_tables(data, (reading or Reading()).updated(time=time), self.columns)
+        reading = (reading or Reading()).updated(**read_options)
+        tables, label = open_history(data, reading, self.columns, label, healthy, exclude, between)
         labels = None if label is None else find_labels(tables, label, healthy)
         history, notes = healthy_history(self, tables, labels, running)
         found, identification = identify(self, history, [hold] if isinstance(hold, str) else hold, margin, notes)

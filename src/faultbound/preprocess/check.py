@@ -165,18 +165,9 @@ class Check:
 
 
 @checked
-def check(
-    data: Data,
-    *,
-    time: str | None = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    day_first: bool | None = None,
-    resample: str | None = None,
-) -> Check:
+def check(data: Data, **options: Any) -> Check:
     """Show what is read from a log (a path, a frame, columns or an array). The options are those of `read`."""
-    reading = Reading().updated(time=time, sheet=sheet, encoding=encoding, day_first=day_first, resample=resample)
-    table, *others = open_tables(data, reading, to_judge=False)
+    table, *others = open_tables(data, Reading().updated(**options), to_judge=False)
     if others:
         raise InputError("check takes one log. Call it for each.")
     times = table.frame[table.time] if table.time else pl.Series(dtype=pl.Float64)

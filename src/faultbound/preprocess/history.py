@@ -100,7 +100,9 @@ def assemble(schema: Schema, tables: Sequence[Table], labels: Labels | None) -> 
     starts: list[tuple[int, int]] = []
     left_out = dict.fromkeys([REPEATED, STOPPED, UNDATED, UNSURE], 0)
     total = 0
-    for run, table in enumerate(tables):
+    run = -1
+    for table in tables:
+        run += not table.part
         stepper = Stepper(schema, block_rows(schema))
         codes = labels.codes(schema.named(table)) if labels else np.full(table.frame.height, HEALTHY)
         numbers = np.arange(table.frame.height)
@@ -115,6 +117,8 @@ def assemble(schema: Schema, tables: Sequence[Table], labels: Labels | None) -> 
                 sources.append(np.full(filled, -1))
                 sources[-1][step[step >= 0]] = numbers[which][first:taken][step >= 0]
                 classes.append(np.where(np.isnan(stepper.steps[:filled]).all(axis=1), UNLABELLED, codes[sources[-1]]))
+                if table.positions is not None:
+                    sources[-1] = np.where(sources[-1] >= 0, table.positions[sources[-1]], -1)
                 starts += [(total, run)] if restart else []
                 first, total = taken, total + filled
             for reason in left_out:

@@ -13,7 +13,7 @@ from faultbound.io.table import Table
 
 UNLABELLED, HEALTHY = -1, 0
 MOST_FAULTS = 200
-_HEALTHY_WORDS = ("false", "0", "no", "normal", "healthy", "ok")
+HEALTHY_WORDS = ("false", "0", "no", "normal", "healthy", "ok")
 _NO_LABEL = ["", "na", "nan", "null", "n/a"]
 
 
@@ -32,7 +32,7 @@ class Labels(Strict):
 def find_labels(tables: Sequence[Table], column: str, healthy: object = None, known: Collection[str] = ()) -> Labels:
     """`healthy` is the label, or the labels, that mean healthy; "" means an empty cell. `known` are surely faults."""
     if healthy is None:
-        good: tuple[str, ...] = _HEALTHY_WORDS
+        good: tuple[str, ...] = HEALTHY_WORDS
     else:
         given = healthy if isinstance(healthy, Iterable) and not isinstance(healthy, str) else [healthy]
         words = [str(word).encode(errors="replace").decode() for word in given]

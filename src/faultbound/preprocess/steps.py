@@ -24,6 +24,8 @@ REPEATED, LATE, STOPPED, UNDATED, UNSURE = -1, -2, -3, -4, -5
 # The time of a row in a log without times. NaN is a time that is missing.
 NO_CLOCK = -np.inf
 _BLOCK_CELLS = 20_000
+# A shorter part of a log may be mostly gaps, and so cannot show the period.
+_FEWEST_IN_A_PART = 100
 
 ROW = np.dtype(
     [
@@ -97,7 +99,8 @@ class Stepper:
         if table.time is not None:
             seconds = seconds_of(table.frame[table.time])
             seconds = np.where(np.isfinite(seconds), seconds, np.nan)
-            check_period(seconds, self.schema.period, table.source)
+            if table.part is None or total > _FEWEST_IN_A_PART:
+                check_period(seconds, self.schema.period, table.source)
             order = time_order(seconds)
         for start in range(0, total, len(self.rows)):
             count = min(len(self.rows), total - start)

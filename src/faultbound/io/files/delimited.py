@@ -29,7 +29,7 @@ _MARKUP = re.compile(r'\s*(\[?\s*\{\s*"|<(\?xml|!doctype|html))', re.IGNORECASE)
 class TextFile:
     """Its tables have a column for each place in a line, named by its number. `layout` has the real names."""
 
-    def __init__(self, opened: Opened, reading: Reading, signals: Collection[str]) -> None:
+    def __init__(self, opened: Opened, reading: Reading, signals: Collection[str], verbatim: Collection[str]) -> None:
         self.opened, self.encoding = opened, reading.encoding
         head = self._head()
         self.separator = find_separator(head)
@@ -41,6 +41,7 @@ class TextFile:
         body = [row for row in rows[self.layout.start :] if any(row)]
         if self.separator == SPACES and body and self.layout.header is not None:
             self.layout = _spaced_names(self.layout, head[self.layout.header], body[0])
+        self._verbatim = self.layout.places(verbatim)
         self._above = head[: self.layout.start]
         self._headers = [line.strip() for line in self._above[self.layout.header or 0 :] if line.strip()]
         width = len(self.layout.names)
@@ -54,7 +55,7 @@ class TextFile:
         self._schema: Mapping[str, Any] = {
             str(k): pl.Float64 if all(plain.fullmatch(row[k]) for row in body if k < len(row)) else pl.String
             for k in range(width)
-        }
+        } | dict.fromkeys(self._verbatim, pl.String)
 
     def _head(self) -> list[str]:
         head: list[str] = []
@@ -127,7 +128,9 @@ class TextFile:
     def _typed(self, table: Table) -> Table:
         columns = []
         for column in table.frame:
-            if column.dtype == pl.String and kind_of(str(column.first()).strip()) != "time":
+            if column.name in self._verbatim:
+                column = column.str.strip_chars().replace("", None)
+            elif column.dtype == pl.String and kind_of(str(column.first()).strip()) != "time":
                 if self.mark is None and self.separator != ";":
                     self._refuse_unsure_commas(column, table)
                 column = typed(column, self.mark)

@@ -9,7 +9,7 @@ from faultbound.base.errors import InputError, listed
 from faultbound.io.cells import NO_VALUE, NUMBER
 from faultbound.io.dates import CLOCK, DATE, RESPELLED
 from faultbound.io.files.streams import LONGEST_PREAMBLE, check_columns
-from faultbound.io.table import folded
+from faultbound.io.table import folded, match_names
 from faultbound.io.time_columns import is_time_name
 
 Row = Sequence[str]
@@ -37,6 +37,10 @@ class Header(NamedTuple):
     units: dict[str, str]
     header: int | None
     start: int
+
+    def places(self, names: Collection[str]) -> set[str]:
+        """The numbers, as text, of the columns with these names."""
+        return {str(self.names.index(name)) for name in match_names(names, self.names).values() if name is not None}
 
 
 def kind_of(cell: str) -> str:

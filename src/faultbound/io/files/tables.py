@@ -3,16 +3,18 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Protocol
 
 import numpy as np
 import polars as pl
 
+from faultbound.base.outputs import PathLike
 from faultbound.io.files.columnar import MATLAB, PARQUET, MatlabFile, ParquetFile
 from faultbound.io.files.delimited import TextFile
 from faultbound.io.files.header import Header, kind_of
-from faultbound.io.files.streams import Opened
+from faultbound.io.files.streams import Opened, open_log
 from faultbound.io.files.workbooks import OLD_EXCEL, ZIP, Workbook
 from faultbound.io.stamps import Stamper
 from faultbound.io.table import Reading, Table, line_list
@@ -34,26 +36,37 @@ class LogFile(Protocol):
     def pieces(self) -> Iterator[Table]: ...
 
 
-def timed_tables(opened: Opened, reading: Reading, signals: Collection[str], whole: bool) -> Iterator[Table]:
-    """The file as one table, or as consecutive pieces. The format is told by the content, not by the name."""
+def open_file(opened: Opened, reading: Reading, signals: Collection[str], verbatim: Collection[str] = ()) -> LogFile:
+    """The format is told by the content, not by the name. `verbatim` columns stay text, so that 007 is not 7."""
     start = opened.read(0, 8)
-    file: LogFile
     if start.startswith((ZIP, *OLD_EXCEL)):
-        file = Workbook(opened, reading, signals)
-    elif start.startswith(PARQUET) and b"\x15" in start:
-        file = ParquetFile(opened)
-    elif start.startswith(MATLAB) and b"MAT-file" in opened.read(0, 24):
-        file = MatlabFile(opened)
-    else:
-        file = TextFile(opened, reading, signals)
+        return Workbook(opened, reading, signals, verbatim)
+    if start.startswith(PARQUET) and b"\x15" in start:
+        return ParquetFile(opened)
+    if start.startswith(MATLAB) and b"MAT-file" in opened.read(0, 24):
+        return MatlabFile(opened)
+    return TextFile(opened, reading, signals, verbatim)
+
+
+def untimed_table(path: PathLike, reading: Reading, verbatim: Collection[str]) -> Table:
+    """A file's cells under their names, with no column taken for the time."""
+    with open_log(path) as opened:
+        file = open_file(opened, reading, (), verbatim)
+        table = _joined(file.whole())
+    return _named(table, _names(file.layout, table.frame), file.layout)
+
+
+def _named(table: Table, names: dict[str, str], layout: Header) -> Table:
+    frame = table.frame.select(pl.col(place).alias(name) for place, name in names.items())
+    return replace(table, frame=frame, named=layout.header is not None, units=layout.units)
+
+
+def timed_tables(opened: Opened, reading: Reading, signals: Collection[str], whole: bool) -> Iterator[Table]:
+    """The file as one table, or as consecutive pieces."""
+    file = open_file(opened, reading, signals)
     pieces = iter([_joined(file.whole())]) if whole else _full(file.pieces())
     first = next(pieces)
-    names = _names(file.layout, first.frame)
-
-    def named(table: Table) -> Table:
-        frame = table.frame.select(pl.col(place).alias(name) for place, name in names.items())
-        return replace(table, frame=frame, named=file.layout.header is not None, units=file.layout.units)
-
+    named = partial(_named, names=_names(file.layout, first.frame), layout=file.layout)
     later = () if whole else map(named, islice(_full(file.pieces()), 1, None))
     stamper = Stamper(named(first), later, reading, signals)
     following: Table | None = first

@@ -5,6 +5,7 @@ import io
 import string
 import zipfile
 from collections.abc import Callable, Collection, Iterator
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -20,15 +21,15 @@ from faultbound.io.table import Reading, Table, match_names
 ZIP = b"PK\x03\x04"
 # The container of Excel 5 to 2003, and the bare sheets of Excel 2 to 4.
 OLD_EXCEL = (b"\xd0\xcf\x11\xe0", b"\x09\x00\x04\x00", b"\x09\x02\x06\x00", b"\x09\x04\x06\x00")
-# A time of day is a date-time on Excel's day zero.
-_DAY_ZERO = r"^(1899-12-3[01]|1904-01-01) "
+# A time of day or a duration is a date-time soon after Excel's day zero.
+_DAY_ZERO, _EARLY = r"^(1899-12-3[01]|1904-01-01) ", r"^(1899|190[0-3])-\d\d-\d\d "
 _HEAD_CELLS = 200_000
 
 Sheets = dict[str, Callable[[], pl.DataFrame]]
 
 
 class Workbook:
-    def __init__(self, opened: Opened, reading: Reading, signals: Collection[str]) -> None:
+    def __init__(self, opened: Opened, reading: Reading, signals: Collection[str], verbatim: Collection[str]) -> None:
         self.source, data = opened.source, opened.read()
         with damage_reported(opened.source, "an Excel workbook"):
             sheets = _new_sheets(data, opened.source) if data.startswith(ZIP) else _old_sheets(data)
@@ -41,8 +42,8 @@ class Workbook:
         body = cells[self.layout.start :]
         # Numbers that were pasted in as text may have decimal commas.
         mark = decimal_mark(pl.Series([cell for row in rows for cell in row if "," in cell], dtype=pl.String))
-        columns = (typed(column.str.replace(_DAY_ZERO, ""), mark) for column in body)
-        frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+        kept, columns = self.layout.places(verbatim), (_plain_times(c).alias(str(k)) for k, c in enumerate(body))
+        frame = pl.DataFrame([column if column.name in kept else typed(column, mark) for column in columns])
         others = [other for other in sheets if other != name]
         note = f"{opened.source}: read the sheet {name!r}. Choose {listed(others)} with --sheet (sheet=)."
         lines = self.layout.start + 1 + np.arange(frame.height)
@@ -53,6 +54,19 @@ class Workbook:
 
     def pieces(self) -> Iterator[Table]:
         yield self._table
+
+
+def _plain_times(column: pl.Series) -> pl.Series:
+    """Days without their midnight, times of day without their day, and durations as `1 days 12:00:00`."""
+    if (late := column.str.contains(_EARLY) & ~column.str.contains(_DAY_ZERO)).any():
+        dates = column.str.head(10).str.to_date("%Y-%m-%d", strict=False)
+        days = (dates - date(1899, 12, 31)).dt.total_days() + (dates >= date(1900, 3, 1))  # Excel has a 29 February
+        column = (days.cast(pl.String) + " days" + column.str.slice(10)).zip_with(late.fill_null(False), column)
+    column = column.str.replace(_DAY_ZERO, "")
+    is_dated = column.str.contains(r"^\d{4}-\d\d-\d\d \d\d:")
+    if is_dated.any() and column.filter(is_dated).str.ends_with(" 00:00:00").all():
+        return column.str.strip_suffix(" 00:00:00")
+    return column
 
 
 @contextlib.contextmanager
