@@ -130,11 +130,11 @@ class Detector:
         return Evaluation.of(result, None if label is None else find_labels(tables, label, healthy, known))
 
     @checked
-    def sensitivity(self, data: Data = None, *, time: str | None = None) -> pl.DataFrame:
+    def sensitivity(self, data: Data = None, **options: Any) -> pl.DataFrame:
         """For each sensor, actuator and parameter: the `smallest` sudden, lasting fault that would open an event
         (infinite if none would), and what it is `confused_with`. Healthy `data` gives the operating points."""
         schema = self.model.card.job.log
-        tables = [] if data is None else open_tables(data, self.reading(time), schema.names)
+        tables = [] if data is None else self._opened(data, options)
         history, _ = assemble(schema, tables, None)
         if tables and not history.stretches:
             raise InputError(f"{tables[0].source} has no rows in which the plant runs.")
