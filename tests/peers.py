@@ -4,6 +4,7 @@ import io
 import ipaddress
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -50,6 +51,18 @@ def piped(text, *arguments):
     with mock.patch.object(sys, "stdin", io.TextIOWrapper(source)):
         ran = run("watch", *arguments)
     return ran, [json.loads(line) for line in ran.out.splitlines()]
+
+
+def stopping_once_told(news):
+    """Ask a watch in this process to stop, as Ctrl-C would, when its connection says so."""
+    from faultbound.live.servers import Link
+
+    def say(link, line, say=Link._say):
+        say(link, line)
+        if news in line:
+            signal.raise_signal(signal.SIGINT)
+
+    return mock.patch.object(Link, "_say", say)
 
 
 class Watcher:

@@ -61,10 +61,14 @@ def test_a_clock_change_may_lose_rows(tanks, lost):
     np.testing.assert_array_equal([verdict.score for verdict in live(tanks, changed[kept])], scores)
 
 
-def test_a_dead_running_tag_is_not_off_for_ever():
-    log = LOG.with_columns(on=pl.Series([1.0] * 100 + [0.0] * 20 + [None] * 280))
-    status = fb.fit(plant=TANKS, running="on > 0.5").detect(log).status
-    assert (set(status[100:130]), set(status[130:])) == ({"off"}, {"no-data"})
+@pytest.mark.parametrize("back", [0.0, 1.0])
+def test_a_dead_running_tag_is_lost_and_not_off_for_ever(back, tmp_path):
+    log = LOG[:300].with_columns(on=pl.Series([1.0] * 100 + [0.0] * 20 + [None] * 80 + [back] * 100))
+    detector = fb.fit(plant=TANKS, running="on > 0.5")
+    result = detector.detect(log)
+    assert (set(result.status[100:130]), set(result.status[130:200])) == ({"off"}, {"no-data"})
+    assert result.events.select("start", "end", "kind", "blame").rows() == [(130, 199, "lost", "on")]
+    assert "lost" in result.report(tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_events_carry_the_logs_own_kind_of_time(tanks):

@@ -1,73 +1,32 @@
-import getpass
-import json
-import os
-import shutil
-import socket
 import subprocess
-from contextlib import closing, contextmanager
+import time
+from contextlib import closing
+from unittest import mock
 
+import numpy as np
 import pytest
-from peers import PATIENCE, Watcher, assert_as_detect, certificate, dated, free_port, piped, wait_for
+from brokers import SECRET, Mosquitto, judged, needs_mosquitto, plant_side
+from peers import (
+    PATIENCE,
+    Watcher,
+    assert_as_detect,
+    certificate,
+    dated,
+    piped,
+    stopping_once_told,
+    wait_for,
+)
+from rigs import process_log, tank_log
 
-paho = pytest.importorskip("paho.mqtt.client")
-MOSQUITTO = shutil.which("mosquitto", path=os.environ.get("PATH", "") + os.pathsep + "/usr/sbin")
-pytestmark = pytest.mark.skipif(MOSQUITTO is None, reason="mosquitto is not installed")
-SECRET = "correct-horse"
+import faultbound as fb
 
-
-class Mosquitto:
-    def __init__(self, folder, settings="allow_anonymous true"):
-        self.port, self._file = free_port(), folder / "mosquitto.conf"
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-        self._file.write_text(f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\n{settings}\n")
-        self.start()
-
-    def start(self):
-        def is_listening():
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-        self._process = subprocess.Popen([MOSQUITTO, "-c", self._file], stderr=subprocess.DEVNULL)
-        wait_for(is_listening)
-
-    def close(self):
-        self._process.kill()
-        self._process.wait()
+pytestmark = needs_mosquitto
 
 
 @pytest.fixture
 def broker(tmp_path):
-    with closing(Mosquitto(tmp_path)) as broker:
+    with closing(Mosquitto(tmp_path, "allow_anonymous true\nmax_queued_messages 0")) as broker:
         yield broker
-
-
-@contextmanager
-def plant_side(broker, authority=None):
-    """Gives a function that publishes, and the verdicts that come back."""
-    client, verdicts, ready = paho.Client(paho.CallbackAPIVersion.VERSION2), [], []
-    client.on_message = lambda _, __, message: verdicts.append(json.loads(message.payload))
-    client.on_subscribe = lambda *_: ready.append(True)
-    if authority:
-        client.tls_set(str(authority))
-        client.username_pw_set("operator", SECRET)
-    client.connect("127.0.0.1", broker.port)
-    client.subscribe("plant/verdicts", 1)
-    client.loop_start()
-    wait_for(lambda: ready)
-
-    def publish(topic, payload, retain=False):
-        text = payload if isinstance(payload, str) else json.dumps(payload, default=str)
-        client.publish(topic, text, 1, retain).wait_for_publish(PATIENCE)
-
-    try:
-        yield publish, verdicts
-    finally:
-        client.disconnect()
-        client.loop_stop()
-
-
-def judged(verdicts):
-    return [verdict for verdict in list(verdicts) if verdict["status"] != "no-data"]
 
 
 def test_rows_equal_detects_across_a_restart_of_the_broker(tanks, model, log, broker):
@@ -105,8 +64,8 @@ def test_tags_equal_detects(tanks, model, log, broker, tmp_path):
         watcher.until_told("Connected")
         publish("plant/u1", {"no": "value"})
         for name, topic in topics.items():
-            for time, value in log["time", name].iter_rows():
-                publish(topic, {"value": value or -9999, "time": time, "quality": "good" if value else "bad"})
+            for stamp, value in log["time", name].iter_rows():
+                publish(topic, {"value": value or -9999, "time": stamp, "quality": "good" if value else "bad"})
         watcher.until(lambda: len(watcher.lines) == 80)
         assert "skipped 1 malformed" in watcher.stop()
     assert_as_detect(watcher.lines, tanks, log)
@@ -130,6 +89,85 @@ def test_bare_values_are_never_ok_once_stale(tanks, model, log, broker):
     assert "ok" not in {line["status"] for line in watcher.lines}
 
 
+def test_a_stop_in_a_backlog_loses_no_row(tanks, model, broker, tmp_path):
+    log = tank_log(1500).drop("fault")
+    options = [model, "--mqtt", broker.url, "--topic", "plant/rows", "--publish", "plant/verdicts"]
+    options += ["--client-id", "tanks", "--state", tmp_path / "state"]
+    with plant_side(broker) as (publish, verdicts):
+        with Watcher(*options) as first:
+            first.until_told("Connected")
+            first.stop()
+        for row in log.to_dicts():
+            publish("plant/rows", row)
+        with Watcher(*options) as second:
+            second.until(lambda: second.judged)
+            second.stop()
+        with Watcher(*options) as third:
+            third.until(lambda: len(second.judged + third.judged) >= len(log))
+            third.stop()
+        wait_for(lambda: len(judged(verdicts)) >= len(log) and verdicts[-1]["time"] is None)
+    assert_as_detect(second.judged + third.judged, tanks, log)
+    assert_as_detect(judged(verdicts), tanks, log)
+
+
+def test_an_old_subscription_feeds_nothing_and_an_error_is_the_last_word(model, log, broker):
+    options = [model, "--mqtt", broker.url, "--client-id", "reused", "--publish", "plant/verdicts"]
+    with Watcher(*options, "--topic", "north/#") as watcher:
+        watcher.until_told("Connected")
+    with Watcher(*options, "--topic", "south/rows") as watcher, plant_side(broker) as (publish, verdicts):
+        watcher.until_told("Connected")
+        publish("north/rows", log.row(1, named=True))
+        for row in log[:38:2].to_dicts():
+            publish("south/rows", row)
+        wait_for(lambda: len(judged(verdicts)) > 5)
+        publish("south/rows", log.row(38, named=True))
+        assert watcher.process.wait(PATIENCE) == 2
+        wait_for(lambda: verdicts[-1]["time"] is None)
+    assert {line["time"] % 2 for line in watcher.judged} == {0}
+    assert "Ignoring 'north/rows'" in "".join(watcher.log)
+
+
+def test_a_backlog_of_bare_values_keeps_its_rows(broker, tmp_path):
+    log = process_log(620).drop("fault")
+    (detector := fb.fit(log[:600].with_columns(log["time"][:600] / 5), method="ellipsoid")).save(tmp_path / "m.fb")
+    options = [tmp_path / "m.fb", "--mqtt", broker.url, "--tags", "plant/{tag}", "--client-id", "bare"]
+    options += ["--state", tmp_path / "state"]
+
+    def send(rows):
+        for row in rows.drop("time").to_dicts():
+            for name, value in row.items():
+                publish(f"plant/{name}", value)
+
+    with plant_side(broker) as (publish, _):
+        with Watcher(*options) as watcher:
+            watcher.until_told("Connected")
+            send(log[600:601])
+            watcher.until(lambda: watcher.judged)
+            watcher.stop()
+        send(log[601:609])
+        time.sleep(1.6)  # the time that they would have taken
+        with Watcher(*options) as watcher:
+            watcher.until(lambda: len(watcher.judged) >= 8)
+    np.testing.assert_allclose([line["score"] for line in watcher.judged], detector.detect(log[601:609, 1:]).score)
+
+
+def test_many_tags_are_asked_for_eight_at_a_time(broker, tmp_path):
+    from paho.mqtt.client import Client
+
+    values = np.random.default_rng(0).normal(size=(20, 300))
+    history = {"time": np.arange(300.0)} | {f"s{k}": column for k, column in enumerate(values)}
+    fb.fit(history, method="box").save(tmp_path / "m.fb")
+    sizes, subscribe = [], Client.subscribe
+
+    def counted(client, topics):
+        sizes.append(len(topics))
+        return subscribe(client, topics)
+
+    with mock.patch.object(Client, "subscribe", counted), stopping_once_told("Connected"):
+        assert piped("", tmp_path / "m.fb", "--mqtt", broker.url, "--tags", "{tag}")[0].code == 0
+    assert sizes == [8, 8, 4]
+
+
 def test_tls_and_passwords(tanks, model, log, tmp_path, monkeypatch):
     own, (authority, key) = certificate(tmp_path, "watch", SECRET), certificate(tmp_path, "broker")
     subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "users", "operator", SECRET], check=True)
@@ -140,6 +178,7 @@ def test_tls_and_passwords(tanks, model, log, tmp_path, monkeypatch):
         secure = ["--mqtt-ca", authority, "--mqtt-cert", own[0], "--mqtt-key", own[1]]
         for password, key_password, options, message in [
             (SECRET, SECRET, [], "certificate is not trusted"),
+            (SECRET, SECRET, ["--mqtt-ca", own[0]], "be signed by"),
             (SECRET + "!", SECRET, secure, "Not authorized"),
             (SECRET, "", secure, "FAULTBOUND_MQTT_KEY_PASSWORD"),
         ]:

@@ -1,9 +1,14 @@
 import asyncio
 import threading
 from contextlib import closing
+from datetime import UTC, datetime
+from unittest import mock
 
 import pytest
 from peers import PATIENCE, Watcher, assert_as_detect, certificate, dated, free_port, piped
+from rigs import TAGS, process_log, tank_log
+
+import faultbound as fb
 
 asyncua = pytest.importorskip("asyncua")
 ua = asyncua.ua
@@ -69,6 +74,25 @@ class Plant:
         await server.start()
 
 
+def serving(revise=lambda item, result: None, at_once=100, absent=None):
+    """Give the server the limits of a small one."""
+    from asyncua.common.utils import ServiceError
+    from asyncua.server.monitored_item_service import MonitoredItemService as Service
+
+    async def limited(service, wishes, *rest, create=Service.create_monitored_items, **options):
+        if len(wishes.ItemsToCreate) > at_once:
+            raise ServiceError(ua.StatusCodes.BadTooManyOperations)
+        for item in wishes.ItemsToCreate:
+            if item.ItemToMonitor.NodeId.Identifier == absent:
+                item.ItemToMonitor.NodeId = ua.NodeId("gone", 2)
+        results = await create(service, wishes, *rest, **options)
+        for item, result in zip(wishes.ItemsToCreate, results, strict=True):
+            revise(item.ItemToMonitor, result)
+        return results
+
+    return mock.patch.object(Service, "create_monitored_items", limited)
+
+
 @pytest.fixture(scope="module")
 def plant(tanks):
     """One for all the tests, as its address space takes seconds to build."""
@@ -96,6 +120,56 @@ def test_verdicts_equal_detects_across_a_restart_of_the_server(tanks, model, log
     assert_as_detect(watcher.judged, tanks, log)
     assert watcher.judged[7]["status"] == "degraded"
     assert plant.writes == []
+
+
+def test_a_stuck_sensor_is_frozen_and_a_node_may_go_missing(plant, tanks, tmp_path):
+    log = dated(process_log(760).drop("fault").rename(dict(zip(TAGS, tanks.signals[2:], strict=True))))
+    (detector := fb.fit(log[:600])).save(tmp_path / "m.fb")
+    plant.start()
+    with closing(plant), Watcher(tmp_path / "m.fb", "--opcua", plant.url, "--tags", "ns=2;s={tag}") as watcher:
+        watcher.until_told("Connected")
+        plant.show(log[600:620], detector.signals)
+        plant.show(log[620:700], detector.signals[1:])
+        watcher.until(lambda: len(watcher.judged) == 100)
+        assert (watcher.judged[-1]["status"], watcher.judged[-1]["blame"]) == ("alarm", "level1")
+        plant.close()
+        watcher.until_told("No connection")
+        with serving(absent="level2"):
+            plant.start()
+            watcher.until_told("goes on without it")
+            watcher.until_told("Connected", 2)
+            plant.show(log[700:], ["level1", "level3"])
+            watcher.until(lambda: watcher.judged[-1].get("lost") == "level2")
+
+
+def test_a_server_that_takes_few_nodes_at_once_and_samples_slowly(plant, model):
+    arguments = [model, "--opcua", plant.url, "--tags", "ns=2;s={tag}"]
+    plant.start()
+    with closing(plant):
+        with serving(lambda item, result: setattr(result, "RevisedSamplingInterval", 5000.0), at_once=2):
+            ran, _ = piped("", *arguments)
+        assert (ran.code, "only every 5 s, and the model has a row every 1 s" in ran.err) == (2, True), ran.err
+
+        def slow_one(item, result):
+            result.RevisedSamplingInterval = 5000.0 if item.NodeId.Identifier == "level1" else 100.0
+
+        log = dated(tank_log(20))
+        with serving(slow_one), Watcher(*arguments) as watcher:
+            watcher.until_told("Connected")
+            plant.show(log[::5], ["level1"])
+            plant.show(log, ["u1", "u2", "level2", "level3"])
+            watcher.until(lambda: len(watcher.judged) == 20)
+    assert [line["status"] for line in watcher.judged[5:11]] == ["ok", *["degraded"] * 4, "ok"]
+
+
+def test_a_stamp_of_1601_is_none(plant, tanks, model, log):
+    plant.start()
+    with closing(plant), Watcher(model, "--opcua", plant.url, "--tags", "ns=2;s={tag}") as watcher:
+        watcher.until_told("Connected")
+        began = datetime.now(UTC)
+        plant.show(dated(log[:1], datetime(1601, 1, 1, tzinfo=UTC)), tanks.signals)
+        watcher.until(lambda: watcher.judged)
+    assert began <= datetime.fromisoformat(watcher.judged[0]["time"]) <= datetime.now(UTC)
 
 
 def test_encryption_and_passwords(tanks, model, log, plant, tmp_path, monkeypatch):

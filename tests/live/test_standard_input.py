@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 from datetime import datetime
 from unittest import mock
@@ -8,8 +9,8 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from peers import Watcher, assert_as_detect, dated, piped, wait_for
-from rigs import TAGS, TANKS, live, process_log
+from peers import PATIENCE, Watcher, assert_as_detect, dated, piped, wait_for
+from rigs import TAGS, TANKS, live, process_log, tank_log
 
 import faultbound as fb
 
@@ -26,7 +27,8 @@ def test_verdicts_equal_detects(tanks, model, log, form):
     gappy = log.with_columns(log["level2"].clone().scatter([5, 6], None)).filter(~pl.col("time").is_between(90, 93))
     for rows in (gappy, dated(gappy), dated(gappy).with_columns(pl.col("time").dt.replace_time_zone(None))):
         ran, verdicts = piped(FORMS[form](rows), model)
-        assert (ran.code, ran.err) == (0, "Judged 196 rows; skipped none.\n")
+        assert (ran.code, ran.err[:17]) == (0, "4 rows never came")
+        assert [verdict.get("missed") for verdict in verdicts[89:92]] == [None, 4, None]
         assert_as_detect(verdicts, tanks, rows)
 
 
@@ -107,7 +109,7 @@ def test_one_stamp_far_ahead_does_not_blind_the_watch(model, log, tmp_path):
     wrong, state = log.with_columns(log["time"].clone().scatter(100, 1e7)), tmp_path / "state"
     piped(wrong[:101].write_csv(), model, "--state", state)
     ran, verdicts = piped(wrong[101:].write_csv(), model, "--state", state)
-    assert [verdict["time"] for verdict in verdicts] == log["time"][103:].to_list()
+    assert [verdict["time"] for verdict in verdicts] == log["time"][101:].to_list()
     assert "set back" in ran.err
 
 
@@ -121,7 +123,7 @@ def test_events_equal_detects_across_a_restart(tanks, model, log, tmp_path):
     assert (start["event"], start["start"], start["end"], start["rows"]) == ("start", end["start"], None, 3)
     [expected] = tanks.detect(log).events.to_dicts()
     times = {name: expected[name].isoformat() for name in ("start", "end")}
-    assert end == {"event": "end", **expected, **times}
+    assert end == {"event": "end", "id": start["id"], **expected, **times}
 
 
 def test_each_verdict_comes_at_once_and_the_state_survives_a_kill(tanks, model, log, tmp_path):
@@ -141,10 +143,55 @@ def test_silence_is_an_event_and_a_stop_saves_the_state(tanks, model, log, tmp_p
     with Watcher(model, "--events-only", "--stale-after", "200ms", "--state", state, "--save-every", "1h") as watcher:
         watcher.until(lambda: watcher.lines)
         watcher.send(log[:10].write_csv())
-        watcher.until(lambda: len(watcher.lines) == 3)
+        watcher.until(lambda: len(watcher.lines) == 6)
         assert "Judged 10 rows" in watcher.stop()
-    assert [line["event"] for line in watcher.lines] == ["no-data", "data", "no-data"]
+    assert [line["event"] for line in watcher.lines] == ["no-data", "start", "data", "end", "no-data", "start"]
+    assert [line["kind"] for line in watcher.lines[1::2]] == ["lost"] * 3
     assert tanks.monitor().restore(state).stream.rows_taken == 10
+
+
+def test_a_tag_that_is_renamed_is_lost_in_both_outputs(model, log):
+    text = log[:100].write_csv() + log[100:150].rename({"level2": "LT2"}).write_csv() + log[150:].write_csv()
+    ran, verdicts = piped(text, model)
+    assert [verdict.get("lost") for verdict in verdicts[125:155]] == ["level2"] * 25 + [None] * 5
+    assert "Lost: level2." in ran.err
+    lost = [line for line in piped(text, model, "--events-only")[1] if line["kind"] == "lost"]
+    assert [(line["start"], line["end"], line["blame"]) for line in lost] == [
+        (100, None, "level2"),
+        (100, 149, "level2"),
+    ]
+
+
+def test_another_unit_on_standard_input_is_refused(model, log):
+    header, rows = log.write_csv().split("\n", 1)
+    assert len(piped(f"{header}\ns,,,m,m,m\n{rows}", model)[1]) == len(log)
+    assert "'level2' in cm, but the model has it in m" in piped(f"{header}\ns,,,m,cm,m\n{rows}", model)[0].err
+
+
+def test_an_event_that_was_announced_ends_after_a_kill(model, log, tmp_path):
+    arguments = [model, "--events-only", "--state", tmp_path / "state", "--save-every", "1h"]
+    with Watcher(*arguments) as watcher:
+        watcher.send(log[:50].write_csv())
+        watcher.until(lambda: watcher.lines)
+        assert "in use by another" in piped("", *arguments)[0].err
+    end = piped(log[50:].write_csv(), *arguments)[1][-1]
+    assert (end["event"], end["id"], end["start"]) == ("end", watcher.lines[0]["id"], watcher.lines[0]["start"])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot ask a process to stop")
+def test_a_blocked_output_and_a_broken_log_neither_freeze_the_watch_nor_lose_a_line(tanks, model, tmp_path):
+    log, state = tank_log(3000).drop("fault").filter(pl.col("time") != 5), tmp_path / "state"
+    log.write_csv(tmp_path / "log.csv")
+    command = [sys.executable, "-m", "faultbound", "watch", model, "--state", state]
+    pipes = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
+    with (tmp_path / "log.csv").open() as source, subprocess.Popen(command, stdin=source, **pipes) as process:
+        process.stderr.close()
+        wait_for(lambda: state.exists() and tanks.monitor().restore(state).stream.rows_taken == len(log))
+        process.terminate()
+        assert process.wait(PATIENCE) == 0
+        first = list(map(json.loads, process.stdout))
+    assert 0 < len(first) < len(log)
+    assert_as_detect(first + piped("", model, "--state", state)[1], tanks, log)
 
 
 def test_a_state_from_another_model_is_refused_and_kept(model, log, tmp_path):

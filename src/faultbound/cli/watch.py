@@ -1,10 +1,10 @@
 """`faultbound watch`."""
 
-import io
 import signal
 import sys
+import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +14,7 @@ from faultbound.base.durations import seconds_in
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import STATE, check_outputs
 from faultbound.cli.arguments import ModelFile, Time
-from faultbound.cli.terminal import tell
+from faultbound.cli.terminal import printable
 
 
 def _text(metavar: str, meaning: str) -> Any:
@@ -30,6 +30,8 @@ def watch(
     time: Time = None,
     mqtt: Annotated[str | None, _text("URL", "A broker: mqtt://HOST, or mqtts://HOST for TLS.")] = None,
     topic: Annotated[str | None, _text("FILTER", "The topic of JSON rows.")] = None,
+    sparkplug: Annotated[str | None, _text("GROUP/NODE[/DEVICE]", "Read this Sparkplug B node or device.")] = None,
+    extract: Annotated[str | None, _text("JMESPATH", "Find rows or tags' values in JSON of any shape.")] = None,
     publish: Annotated[str | None, _text("TOPIC", "Publish the verdicts here too.")] = None,
     client_id: Annotated[str | None, _text("NAME", "Have the broker keep messages while the watch is down.")] = None,
     opcua: Annotated[str | None, _text("URL", "An OPC UA server: opc.tcp://HOST:4840.")] = None,
@@ -56,6 +58,7 @@ def watch(
     FAULTBOUND_MQTT_USERNAME and FAULTBOUND_MQTT_PASSWORD, or the same with OPCUA.
     """
     check_outputs([(state, STATE)], [model])
+    from faultbound.live.outlets import Console
     from faultbound.live.plan import Plan, open_watch
     from faultbound.live.tally import Tally
     from faultbound.storage.model_file import read_model
@@ -68,28 +71,25 @@ def watch(
         mqtt=mqtt, topic=topic, publish=publish, client_id=client_id, mqtt_files=(mqtt_ca, mqtt_cert, mqtt_key),
         opcua=opcua, opcua_files=(opcua_server_cert, opcua_cert, opcua_key), allow_plain_password=allow_plain_password,
         tags=tags, maps=maps or (), hold=hold or (), wait=wait_seconds, period=period_seconds,
+        sparkplug=sparkplug, extract=extract,
     )  # fmt: skip
+    notes, speaking = Console("standard error", sys.stderr, is_optional=True), threading.Lock()
+
+    def tell(line: str) -> None:
+        with speaking:
+            notes.put(printable(line) + "\n")
+
     tally = Tally(tell)
-    with ExitStack() as stack:
-        running = open_watch(read_model(model), plan, sys.stdin.buffer, _write, tally, stack)
+    with closing(notes), ExitStack() as stack:
+        console = stack.enter_context(closing(Console("standard output", sys.stdout)))
+        running = open_watch(read_model(model), plan, sys.stdin.buffer, console, tally, stack)
         _stop_on_signals(running.stop, stack)
-        if sys.stdin.isatty() and not (topic or plan.is_by_tag):
+        if sys.stdin.isatty() and plan.reads_lines:
             tell("Reading CSV or JSON lines from standard input. Ctrl-C stops.")
         running.run()
-    if tally.skipped["malformed"] == tally.skipped.total() > tally.judged == 0 and not running.is_stopping:
-        raise InputError(f"No row could be read. {tally}")
-    tell(str(tally) + " An event is still open." * running.judge.stream.in_event)
-
-
-def _write(lines: str) -> None:
-    """As UTF-8, whatever the console's encoding. An unbuffered stream may take only a part at a time."""
-    if not isinstance(sys.stdout, io.TextIOWrapper):
-        print(lines, end="", flush=True)
-        return
-    rest = memoryview(lines.encode())
-    while rest:
-        rest = rest[sys.stdout.buffer.write(rest) :]
-    sys.stdout.buffer.flush()
+        if tally.skipped["malformed"] == tally.skipped.total() > tally.judged == 0 and not running.is_stopping:
+            raise InputError(f"No row could be read. {tally}")
+        tell(str(tally) + " An event is still open." * bool(len(running.judge.stream.open_events())))
 
 
 def _stop_on_signals(stop: Callable[[], None], stack: ExitStack) -> None:

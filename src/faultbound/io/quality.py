@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 _NAME = re.compile(r".*(qualit.*|valid.*|status.*|flags?|good|questionable)|q")
-_GOOD = re.compile(r"good.*|ok(ay)?|valid|gut")
+_GOOD = re.compile(r"good.*|ok(ay)?|valid|gut|.*\(0x0+\)")
 _BAD = re.compile(r"bad|uncertain|invalid|questionable|fail|error|stale|timeout|^not(?![a-z])|^not(good|conn|valid)")
 _DA_GOOD = range(192, 256)
 # An OPC UA StatusCode has its severity in the top two bits, and its reason in the rest of the upper half (Part 4).

@@ -1,12 +1,14 @@
 """Where a transport's thread leaves messages for the watch."""
 
 import threading
-from typing import BinaryIO, Generic, TypeVar
+import time
+from typing import BinaryIO, TypeAlias
 
 from faultbound.base.errors import InputError
 from faultbound.live.messages import MOST_MESSAGE_BYTES
+from faultbound.live.samples import Batch, Contact, Hold, Sample
 
-T = TypeVar("T")
+Item: TypeAlias = Batch | Sample | Hold | Contact
 
 # Enough for a block of rows. A full inbox holds the transport back, so nothing is dropped here.
 _MOST_BYTES = 2**20
@@ -14,21 +16,24 @@ _MOST_BYTES = 2**20
 _OVERHEAD_BYTES = 200
 
 
-class Inbox(Generic[T]):
+class Inbox:
+    """It `is_spent` once its source has come to its end."""
+
     def __init__(self) -> None:
+        self.is_spent = False
         self._changed = threading.Condition()
-        self._messages: list[T] = []
+        self._messages: list[Item] = []
         self._bytes = 0
         self._closed = False
         self._error: Exception | None = None
 
-    def put(self, message: T, size: int = 0) -> None:
+    def put(self, message: Item, size: int = 0) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._bytes < _MOST_BYTES or self._closed)
             if not self._closed:
                 self._messages.append(message)
                 self._bytes += size + _OVERHEAD_BYTES
                 self._changed.notify_all()
+            self._changed.wait_for(lambda: self._bytes < _MOST_BYTES or self._closed)
 
     def close(self, error: Exception | None = None) -> None:
         """No more will come. `take` gives what is left, and then raises the error, if there is one."""
@@ -36,7 +41,7 @@ class Inbox(Generic[T]):
             self._closed, self._error = True, self._error or error
             self._changed.notify_all()
 
-    def take(self, timeout: float) -> list[T] | None:
+    def take(self, timeout: float) -> list[Item] | None:
         """All that has arrived, as soon as anything has. None at the end."""
         with self._changed:
             self._changed.wait_for(lambda: self._messages or self._closed, timeout)
@@ -52,7 +57,7 @@ class Inbox(Generic[T]):
 _READ_BYTES = 2**18
 
 
-def read_lines(source: BinaryIO, inbox: Inbox[list[bytes]]) -> None:
+def read_lines(source: BinaryIO, inbox: Inbox) -> None:
     """Start a thread that hands over each line as soon as it is whole."""
     # A raw read gives whatever has arrived, and holds no lock that would keep Python from exiting.
     raw = getattr(source, "raw", source)
@@ -64,8 +69,9 @@ def read_lines(source: BinaryIO, inbox: Inbox[list[bytes]]) -> None:
                 *lines, rest = (rest + chunk).split(b"\n")
                 rest = rest[: MOST_MESSAGE_BYTES + 1]  # enough to be refused as too long
                 if lines:
-                    inbox.put(lines, sum(map(len, lines)) + len(lines))
-            inbox.put([rest])
+                    inbox.put(Batch(lines, time.monotonic()), sum(map(len, lines)) + len(lines))
+            inbox.put(Batch([rest], time.monotonic()))
+            inbox.is_spent = True
             inbox.close()
         except OSError as error:
             inbox.close(InputError(f"Cannot read standard input: {error.strerror or error}."))

@@ -3,48 +3,81 @@
 import ssl
 import sys
 import time
+import zlib
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.matcher import MQTTMatcher
 
 from faultbound.base.errors import InputError
-from faultbound.live.aligner import Sample
-from faultbound.live.feeds import Feed, RowFeed, TagFeed
-from faultbound.live.messages import MalformedError, read_tag, seconds_in_stamp
+from faultbound.live.feeds import Feed
+from faultbound.live.outlets import Outlet
+from faultbound.live.samples import Batch, Contact, Receipt
 from faultbound.live.servers import BACK_OFF_SECONDS, Link, Server
-from faultbound.preprocess.schema import Schema
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
-# At least once. A row that comes twice is skipped by its time.
+# At least once. The feed skips what comes twice.
 _QOS = 1
 _KEEP_ALIVE_SECONDS = 15
-# Verdicts that may wait for the broker. MQTT has 65,535 message numbers.
-_MOST_UNSENT = 50_000
 _MOST_IN_FLIGHT = 100
 _MOST_TOPIC_BYTES = 65_535
-# At exit, unsent verdicts wait this long for a connection.
-_SECONDS_TO_FLUSH = 5.0
-_SECONDS_BETWEEN_TRIES = 0.05
+# Some brokers take no more filters in one request.
+_FILTERS_AT_ONCE = 8
+
+
+class Publisher(Outlet):
+    """A line is sent once the broker has confirmed it. The others wait here, as MQTT has few message numbers."""
+
+    def __init__(self, client: Client, topic: str) -> None:
+        super().__init__("the broker")
+        self._client, self._topic = client, topic
+        self._sent: deque[tuple[MQTTMessageInfo, str]] = deque()
+        self._lines: deque[str] = deque()
+        client.on_publish = lambda *_: self._move()
+
+    def waiting(self) -> int:
+        while self._sent and self._sent[0][0].is_published():
+            self._sent.popleft()
+        while self._lines and len(self._sent) < 100 * _MOST_IN_FLIGHT:
+            info = self._client.publish(self._topic, line := self._lines.popleft(), _QOS)
+            info.rc = MQTTErrorCode.MQTT_ERR_SUCCESS  # without a connection, it is queued all the same
+            self._sent.append((info, line))
+        return len(self._sent) + len(self._lines)
+
+    def unsent(self) -> str:
+        self.waiting()
+        return "".join(f"{line}\n" for line in [*(line for _, line in self._sent), *self._lines])
+
+    def _queue(self, lines: str) -> None:
+        self._lines.extend(lines.rstrip("\n").split("\n"))
+        self.waiting()
 
 
 class Broker:
-    """One connection, which paho's thread keeps up. With a `client_id`, the broker keeps messages meanwhile."""
+    """One connection, which paho's thread keeps up. With a `client_id`, the broker keeps what is unacknowledged."""
 
-    def __init__(self, server: Server, feed: Feed[Any], client_id: str | None) -> None:
+    def __init__(self, server: Server, feed: Feed, client_id: str | None) -> None:
         self._server, self._feed, self._link = server, feed, Link(server.url, feed.tally.tell)
+        self.on_subscribed: Callable[[], None] = lambda: None
+        self._is_kept = bool(client_id)
         self._topics: Sequence[str] = ()
-        self._own_topic = ""
-        self._last: MQTTMessageInfo | None = None
-        self._unpublished = 0
-        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id or "", clean_session=not client_id)
+        self._filters: Any = MQTTMatcher()  # type: ignore[no-untyped-call]
+        self._requests: dict[int | None, Sequence[str]] = {}
+        self._foreign: set[str] = set()
+        self._publisher: Publisher | None = None
+        self._own_topic = self._last_word = ""
+        self._connections = 0
+        self._client = client = Client(
+            CallbackAPIVersion.VERSION2, client_id or "", clean_session=not client_id, manual_ack=self._is_kept
+        )
         client.reconnect_delay_set(*BACK_OFF_SECONDS)
-        client.max_queued_messages_set(_MOST_UNSENT)
         client.max_inflight_messages_set(_MOST_IN_FLIGHT)
-        client.on_connect, client.on_subscribe = self._connected, self._subscribed
+        client.on_connect, client.on_subscribe, client.on_message = self._connected, self._subscribed, self._received
         client.on_connect_fail, client.on_disconnect = self._failed, self._lost
         if server.username:
             client.username_pw_set(server.username, server.password)
@@ -53,37 +86,21 @@ class Broker:
         elif server.trusted or server.certificate:
             raise InputError("Certificates need TLS. Write the broker's address with mqtts://.")
 
-    def subscribe_rows(self, topic: str, feed: RowFeed) -> None:
-        def receive(message: MQTTMessage) -> None:
-            if not message.retain:  # a retained row may be of any age
-                feed.inbox.put([bytes(message.payload)], len(message.payload))
+    def subscribe(self, topics: Sequence[str], what: str, wildcards: bool) -> None:
+        self._topics = [_checked(topic, what, wildcards) for topic in topics]
+        for topic in topics:  # a shared subscription's messages come without its prefix
+            self._filters[topic.split("/", 2)[-1] if wildcards and topic.startswith("$share/") else topic] = True
+        self._feed.inbox.put(Contact.PAUSED if self._is_kept else Contact.BROKEN)
 
-        self._subscribe([_checked(topic, "--topic", wildcards=True)], receive)
+    def command(self, topic: str, payload: bytes) -> None:
+        self._client.publish(topic, payload)
 
-    def subscribe_tags(self, topics: Sequence[str], schema: Schema, feed: TagFeed) -> None:
-        columns = {_checked(topic, "A tag's topic"): column for column, topic in enumerate(topics)}
-
-        def receive(message: MQTTMessage) -> None:
-            if (column := columns.get(message.topic)) is None:  # an earlier session's subscription
-                return
-            try:
-                value, stamp = read_tag(bytes(message.payload), schema.columns[column])
-                unknown_age = message.retain and stamp is None
-                stamp = datetime.now(UTC) if stamp is None else stamp
-                seconds = 0.0 if unknown_age else seconds_in_stamp(stamp, schema)
-                sample = Sample(column, value, seconds, stamp, time.monotonic(), message.retain)
-                feed.inbox.put(sample, len(message.payload))
-            except MalformedError as error:
-                feed.inbox.put(MalformedError(f"{message.topic}: {error}"))
-
-        self._subscribe(topics, receive)
-
-    def publisher(self, topic: str, last_word: str) -> Callable[[str], None]:
+    def publisher(self, topic: str, last_word: str) -> Publisher:
         if _checked(topic, "--publish") in self._topics:
             raise InputError(f"The watch reads {topic!r}, so it cannot publish there. Choose another topic.")
-        self._own_topic = topic
+        self._own_topic, self._last_word, self._publisher = topic, last_word, Publisher(self._client, topic)
         self._client.will_set(topic, last_word.rstrip(), _QOS)
-        return self._publish
+        return self._publisher
 
     @contextmanager
     def connection(self) -> Iterator[None]:
@@ -94,39 +111,41 @@ class Broker:
             yield
         finally:
             self._feed.inbox.close()
-            self._flush()
+            # To disconnect cancels the will, so say it: unless the rows have come to their end, nobody watches now.
+            if (
+                (outlet := self._publisher)
+                and client.is_connected()
+                and (sys.exception() or not self._feed.inbox.is_spent)
+            ):
+                outlet.put(self._last_word)
+                outlet.drain(lambda: outlet.is_stalled)
             client.on_disconnect = None
             client.disconnect()
             client.loop_stop()
 
-    def _subscribe(self, topics: Sequence[str], receive: Callable[[MQTTMessage], None]) -> None:
-        self._topics = topics
-        self._client.on_message = lambda _, __, message: None if message.topic == self._own_topic else receive(message)
+    def _received(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        topic, payloads, receipt = message.topic, [bytes(message.payload)], None
+        if self._is_kept and message.qos:
+            acknowledge = partial(self._acknowledge, self._connections, message.mid, message.qos)
+            receipt = Receipt(message.mid << 32 | zlib.crc32(payloads[0]), message.dup, acknowledge)
+        if not any(self._filters.iter_match(topic)):
+            self._drop_subscription(topic)
+            payloads = []
+        batch = Batch(payloads * (topic != self._own_topic), time.monotonic(), topic, message.retain, receipt)
+        self._feed.inbox.put(batch, len(message.payload))
 
-    def _publish(self, lines: str) -> None:
-        for line in lines.rstrip("\n").split("\n"):
-            sent = self._client.publish(self._own_topic, line, _QOS)
-            # A watch that also reads from the broker must not wait: its answers queue behind the unread rows.
-            while sent.rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE and not self._topics and self._client.is_connected():
-                time.sleep(_SECONDS_BETWEEN_TRIES)
-                sent = self._client.publish(self._own_topic, line, _QOS)
-            if sent.rc != MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
-                self._last = sent
-                continue
-            if not self._unpublished:
-                self._feed.tally.tell(f"{_MOST_UNSENT:,} messages wait for the broker. Further ones are dropped.")
-            self._unpublished += 1
+    def _acknowledge(self, connection: int, number: int, qos: int) -> None:
+        """On a later connection the number may be another message's."""
+        if connection == self._connections:
+            self._client.ack(number, qos)
 
-    def _flush(self) -> None:
-        if self._last:
-            self._last.rc = MQTTErrorCode.MQTT_ERR_SUCCESS  # it may have been queued before the connection was made
-            self._last.wait_for_publish(_SECONDS_TO_FLUSH)
-            while self._client.is_connected() and not self._last.is_published():
-                self._last.wait_for_publish(_SECONDS_TO_FLUSH)
-            if not self._last.is_published():
-                self._feed.tally.tell("The last messages did not reach the broker.")
-        if self._unpublished:
-            self._feed.tally.tell(f"Dropped {self._unpublished:,} messages that the broker could not take.")
+    def _drop_subscription(self, topic: str) -> None:
+        """The broker remembers what this client id read in earlier runs."""
+        if not self._foreign:
+            self._feed.tally.tell(f"Ignoring {topic!r} and other topics that this --client-id was used for before.")
+        if topic not in self._foreign and len(self._foreign) < _MOST_TOPIC_BYTES:
+            self._foreign.add(topic)
+            self._client.unsubscribe(topic)
 
     def _connected(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
         if reason.is_failure and reason != "Server unavailable":
@@ -134,28 +153,36 @@ class Broker:
         elif reason.is_failure:
             self._link.down(reason)
         elif self._topics:
-            client.subscribe([(topic, _QOS) for topic in self._topics])
+            self._feed.inbox.put(Contact.RESUMED if flags.session_present else Contact.BROKEN)
+            batches = (self._topics[k : k + _FILTERS_AT_ONCE] for k in range(0, len(self._topics), _FILTERS_AT_ONCE))
+            self._requests = {client.subscribe([(topic, _QOS) for topic in batch])[1]: batch for batch in batches}
         else:
             self._link.up()
 
     def _subscribed(self, client: Client, _: Any, number: int, reasons: Any, properties: Any) -> None:
-        if denied := [topic for topic, reason in zip(self._topics, reasons, strict=False) if reason.is_failure]:
+        topics = self._requests.pop(number, ())
+        if denied := [topic for topic, reason in zip(topics, reasons, strict=False) if reason.is_failure]:
             self._refused(f"it does not let this user read {denied[0]!r}")
-        else:
+        elif not self._requests:
+            self.on_subscribed()
             self._link.up()
 
     def _failed(self, client: Client, _: Any) -> None:
         error = sys.exception()  # paho calls this while it handles the error, but does not pass it
         if isinstance(error, ssl.SSLCertVerificationError):
             reason = error.verify_message.rstrip(".")
-            self._refused(f"its certificate is not trusted ({reason}). Name its authority with --mqtt-ca")
+            remedy = "Name its authority with --mqtt-ca"
+            if self._server.trusted:
+                remedy = f"It must be in date, be for {self._server.host}, and be signed by {self._server.trusted}"
+            self._refused(f"its certificate is not trusted ({reason}). {remedy}")
         else:
             self._link.down(getattr(error, "strerror", None) or error)
 
     def _lost(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
         self._link.down("the connection was closed")
-        if self._topics and isinstance(self._feed, TagFeed):
-            self._feed.inbox.put(None)
+        self._connections += 1
+        if self._topics:
+            self._feed.inbox.put(Contact.PAUSED if self._is_kept else Contact.BROKEN)
 
     def _refused(self, reason: str) -> None:
         """At the start this is a mistake to mend. Later it may be a broker's passing trouble."""
@@ -169,6 +196,8 @@ class Broker:
 def _tls(server: Server) -> ssl.SSLContext:
     with suppress(OSError):
         context = ssl.create_default_context(cafile=server.trusted)
+        if server.trusted:  # Python 3.13 would refuse an authority without keyUsage, as `openssl req -x509` makes
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if server.certificate:
             context.load_cert_chain(server.certificate, server.key, server.key_password or "")
         return context

@@ -1,25 +1,34 @@
 """Put a watch together from what the command line asks for."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from faultbound.base.errors import InputError, require
 from faultbound.live.aligner import ONE_ROW, Aligner
-from faultbound.live.feeds import Feed, RowFeed, TagFeed
+from faultbound.live.feeds import Feed
 from faultbound.live.inbox import read_lines
 from faultbound.live.judge import EventJudge, Judge
+from faultbound.live.messages import Decoder, RowReader
+from faultbound.live.outlets import Outlet
 from faultbound.live.servers import find_server, known_columns, tag_addresses
+from faultbound.live.tags import ExtractDecoder, Extractor, TopicDecoder
 from faultbound.live.tally import Tally
 from faultbound.live.watch import Watch
+from faultbound.preprocess.schema import Schema
 from faultbound.runtime.intake import USUAL_PERIOD
+from faultbound.runtime.lock import locked
 from faultbound.storage.model import Model
+
+if TYPE_CHECKING:
+    from faultbound.live.mqtt import Broker
 
 # One lost row is not yet silence, and nor is a network's hiccup.
 _STALE_PERIODS, _LEAST_STALE_SECONDS = 3, 3.0
+_LEAST_LOST_SECONDS = 10.0
 _WAIT_PERIODS, _LEAST_WAIT_SECONDS = 0.5, 1.0
 
 
@@ -34,6 +43,8 @@ class Plan:
     stale_after: float | None
     mqtt: str | None
     topic: str | None
+    sparkplug: str | None
+    extract: str | None
     publish: str | None
     client_id: str | None
     mqtt_files: Sequence[Path | None]
@@ -50,98 +61,149 @@ class Plan:
     def is_by_tag(self) -> bool:
         return self.tags is not None or bool(self.maps)
 
+    @property
+    def has_topic_for_each(self) -> bool:
+        return self.is_by_tag and self.mqtt is not None and (self.topic, self.opcua, self.sparkplug) == (None,) * 3
+
+    @property
+    def reads_lines(self) -> bool:
+        return not (self.topic or self.opcua or self.sparkplug or self.has_topic_for_each)
+
+    @property
+    def may_align(self) -> bool:
+        return bool(self.is_by_tag or self.sparkplug or self.extract)
+
     def __post_init__(self) -> None:
-        has_source = self.topic is not None or self.is_by_tag
-        needs_broker = self.topic or self.publish or self.client_id or any(self.mqtt_files)
+        needs_broker = self.topic or self.sparkplug or self.publish or self.client_id or any(self.mqtt_files)
+        sources = [source for source in (self.topic, self.opcua, self.sparkplug) if source is not None]
         for is_wrong, remedy in [
             (needs_broker and self.mqtt is None, "Name the broker, as in --mqtt mqtts://HOST."),
             (any(self.opcua_files) and self.opcua is None, "Name the server, as in --opcua opc.tcp://HOST:4840."),
-            (self.topic and (self.is_by_tag or self.opcua), "Read rows (--topic) or tags (--tags, --map), not both."),
-            (self.opcua is not None and not self.is_by_tag, "Say which nodes to read, with --tags or --map."),
-            (self.is_by_tag and not (self.mqtt or self.opcua), "--tags and --map need --mqtt or --opcua."),
+            (len(sources) > 1, "Read from one of --topic, --sparkplug and --opcua."),
             (
-                self.mqtt is not None and not (self.publish or (has_source and not self.opcua)),
-                "Say what the broker is for: --topic, --tags, --map or --publish.",
+                self.topic and self.is_by_tag and not self.extract,
+                "Read rows (--topic) or tags (--tags, --map), not both.",
             ),
-            ((self.hold or self.wait) and not self.is_by_tag, "--hold and --wait go with --tags or --map."),
+            (self.extract is not None and (self.opcua or self.sparkplug), "--extract is for messages in JSON."),
+            (self.opcua is not None and not self.is_by_tag, "Say which nodes to read, with --tags or --map."),
+            (
+                self.is_by_tag and not (self.mqtt or self.opcua or self.extract),
+                "--tags and --map need --mqtt or --opcua.",
+            ),
+            (
+                self.mqtt is not None and not self.publish and (self.reads_lines or self.opcua),
+                "Say what the broker is for: --topic, --tags, --map, --sparkplug or --publish.",
+            ),
+            ((self.hold or self.wait) and not self.may_align, "--hold and --wait go with --tags or --map."),
         ]:
             if is_wrong:
                 raise InputError(remedy)
 
 
-def open_watch(
-    model: Model, plan: Plan, source: BinaryIO, write: Callable[[str], None], tally: Tally, stack: ExitStack
-) -> Watch:
+def open_watch(model: Model, plan: Plan, source: BinaryIO, console: Outlet, tally: Tally, stack: ExitStack) -> Watch:
     """All is checked and compiled before any connection is made. `stack` closes the connections."""
     schema = model.card.job.log
     if plan.time:
         schema = schema.model_copy(update={"time": plan.time, "reading": schema.reading.updated(time=plan.time)})
     if plan.period and schema.period:
         raise InputError("The model has a period of its own. Leave out --period.")
-    if plan.is_by_tag and not (plan.period or schema.period):
+    has_period = bool(plan.period or schema.period)
+    if (plan.is_by_tag or plan.sparkplug) and not has_period:
         raise InputError("The model's history had no times, so say how far apart its rows were, as in --period 5s.")
     period = schema.period or plan.period or USUAL_PERIOD
-    from_lines = not (plan.is_by_tag or plan.topic)
-    usual = math.inf if from_lines else max(_STALE_PERIODS * period, _LEAST_STALE_SECONDS)
-    stale_after = plan.stale_after or usual
+    lost_after = plan.stale_after or max((schema.lost_after + 1.5) * period, _LEAST_LOST_SECONDS)
+    stale_after = plan.stale_after or (
+        lost_after if plan.reads_lines else max(_STALE_PERIODS * period, _LEAST_STALE_SECONDS)
+    )
 
-    feed: Feed[Any]
-    if plan.is_by_tag:
-        addresses = tag_addresses(schema.names, plan.tags, plan.maps)
-        wait = plan.wait or max(_WAIT_PERIODS * period, _LEAST_WAIT_SECONDS)
-        feed = TagFeed(Aligner(schema.names, _holds(model, plan, period, stale_after), period, wait, tally), tally)
-    else:
-        feed = RowFeed(schema, tally, is_json=not from_lines)
+    # Inside a message, a signal that has no other address goes by its name.
+    pattern = plan.tags if plan.opcua or plan.has_topic_for_each else plan.tags or "{tag}"
+    addresses = tag_addresses(schema.names, pattern, plan.maps)
+    kept = known_columns(plan.hold, schema.names, "--hold").values()
+    restless = _moving(model) - {*kept}
+    moving = {column for column, name in enumerate(schema.names) if name in restless}
+    aligner = None
+    if plan.may_align and has_period:
+        # An old value of a signal that moves on every row would look like a fault, so it is not held. OPC UA and
+        # Sparkplug differ: they report changes, so on a live connection no news means no change.
+        holds = [
+            math.inf
+            if name in kept or plan.opcua or plan.sparkplug
+            else max(ONE_ROW * period, stale_after * (column not in moving))
+            for column, name in enumerate(schema.names)
+        ]
+        aligner = Aligner(
+            schema.names, holds, period, plan.wait or max(_WAIT_PERIODS * period, _LEAST_WAIT_SECONDS), tally
+        )
+    decoder = _decoder(plan, schema, addresses, period if has_period else None, tally)
+    feed = Feed(decoder, aligner, tally)
     judge = (EventJudge if plan.events_only else Judge)(model, tally, period)
-    if plan.state and plan.state.exists():
-        judge.restore(plan.state)
-        tally.tell(f"Carrying on from {plan.state}" + (", with an event open." if judge.stream.in_event else "."))
+    if plan.state:
+        stack.enter_context(locked(plan.state))
 
-    outputs = [write]
+    outlets = [console]
     connections: list[AbstractContextManager[None]] = []
     if plan.mqtt is not None:
-        require("mqtt", "MQTT", "paho")
-        from faultbound.live import mqtt
-
-        server = find_server("mqtt", plan.mqtt, mqtt.PORTS, plan.mqtt_files)
-        server.check_login(server.scheme == "mqtts", plan.allow_plain_password, "Use mqtts://")
-        broker = mqtt.Broker(server, feed, plan.client_id)
-        if isinstance(feed, TagFeed) and not plan.opcua:
-            broker.subscribe_tags(addresses, schema, feed)
-        elif isinstance(feed, RowFeed) and plan.topic:
-            broker.subscribe_rows(plan.topic, feed)
+        broker = _broker(plan, feed, decoder, addresses)
         if plan.publish:
-            outputs.append(broker.publisher(plan.publish, judge.last_word()))
+            outlets.append(broker.publisher(plan.publish, judge.last_word()))
         connections.append(broker.connection())
-    if plan.opcua is not None and isinstance(feed, TagFeed):
+    watch = Watch(feed, judge, outlets, stale_after, lost_after, plan.state, plan.save_every)
+    subscriber = None
+    if plan.opcua is not None:
         require("opcua", "OPC UA", "asyncua")
         from faultbound.live import opcua
 
         server = find_server("opcua", plan.opcua, opcua.PORTS, plan.opcua_files)
         server.check_login(bool(server.certificate), plan.allow_plain_password, "Give --opcua-cert")
-        connections.append(opcua.Subscriber(server, addresses, schema, period, feed).connection())
+        subscriber = opcua.Subscriber(server, addresses, schema, period, feed, moving)
+        connections.append(subscriber.connection())
 
-    if plan.state:
-        judge.save(plan.state)  # a file that cannot be written is better known now
+    watch.resume()
+    if subscriber:
+        subscriber.is_new = not judge.stream.rows_taken
     for connection in connections:
         stack.enter_context(connection)
-    if from_lines and isinstance(feed, RowFeed):
+    if plan.reads_lines:
         read_lines(source, feed.inbox)
-    return Watch(feed, judge, outputs, stale_after, plan.state, plan.save_every)
+    return watch
 
 
-def _holds(model: Model, plan: Plan, period: float, stale_after: float) -> list[float]:
-    """For how long each column's value stands.
+def _decoder(
+    plan: Plan, schema: Schema, addresses: Sequence[str], period: float | None, tally: Tally
+) -> Decoder | None:
+    extract = None if plan.extract is None else Extractor(plan.extract)
+    if plan.sparkplug is not None and period:
+        require("mqtt", "Sparkplug B", "google", "google.protobuf")
+        from faultbound.live.sparkplug import SparkplugDecoder
 
-    An old value of a signal that moves on every row would look like a fault, so it is not held. OPC UA differs: it
-    reports changes, so on a live connection no news means no change.
-    """
-    schema, plant = model.card.job.log, model.card.job.plant
-    if plant:
-        moving = set(plant.columns[len(plant.inputs) :])
-    else:
-        moving = {signal.name for signal in schema.signals if signal.frozen_after or signal.kind == "counter"}
-    kept = known_columns(plan.hold, schema.names, "--hold").values()
-    one_row = ONE_ROW * period
-    short, long = (max(stale_after, one_row), math.inf) if plan.opcua else (one_row, max(stale_after, one_row))
-    return [math.inf if name in kept else short if name in moving else long for name in schema.names]
+        return SparkplugDecoder(schema, plan.sparkplug, addresses, period, tally.tell)
+    if plan.has_topic_for_each:
+        return TopicDecoder(schema, addresses, extract)
+    if extract:
+        return ExtractDecoder(schema, addresses, extract, period is not None)
+    return None if plan.opcua else RowReader(schema, is_json=not plan.reads_lines)
+
+
+def _broker(plan: Plan, feed: Feed, decoder: Any, addresses: Sequence[str]) -> "Broker":
+    require("mqtt", "MQTT", "paho")
+    from faultbound.live import mqtt
+
+    server = find_server("mqtt", plan.mqtt or "", mqtt.PORTS, plan.mqtt_files)
+    server.check_login(server.scheme == "mqtts", plan.allow_plain_password, "Use mqtts://")
+    broker = mqtt.Broker(server, feed, plan.client_id)
+    if plan.sparkplug is not None:
+        broker.subscribe([decoder.topic], "--sparkplug", wildcards=True)
+        decoder.publish, broker.on_subscribed = broker.command, decoder.ask_for_birth
+    elif plan.has_topic_for_each:
+        broker.subscribe(addresses, "A tag's topic", wildcards=False)
+    elif plan.topic is not None:
+        broker.subscribe([plan.topic], "--topic", wildcards=True)
+    return broker
+
+
+def _moving(model: Model) -> set[str]:
+    """The signals that change on most rows."""
+    if plant := model.card.job.plant:
+        return set(plant.columns[len(plant.inputs) :])
+    return {signal.name for signal in model.card.job.log.signals if signal.frozen_after or signal.kind == "counter"}

@@ -15,7 +15,7 @@ _SECONDS_BETWEEN_NOTES = 60.0
 class Tally:
     def __init__(self, tell: Tell) -> None:
         self.tell = tell
-        self.judged = 0
+        self.judged = self.missed = 0
         self.skipped: Counter[Flaw] = Counter()
         self._told: dict[Flaw, float] = {}
 
@@ -26,6 +26,19 @@ class Tally:
             self._told[flaw] = now
             self.tell(f"Skipped a {flaw} message ({self.skipped[flaw]:,} so far). {reason}")
 
+    def withdraw(self, flaw: Flaw, count: int) -> None:
+        """Messages that were skipped have been taken after all."""
+        self.skipped -= Counter({flaw: count})
+
+    def miss(self, rows: int, gaps: int, before: object) -> None:
+        self.missed += rows
+        self.tell(f"{_rows(rows)} never came{f', in {gaps:,} gaps' * (gaps > 1)}, before the one at {before}.")
+
     def __str__(self) -> str:
         flaws = ", ".join(f"{count:,} {flaw}" for flaw, count in sorted(self.skipped.items()))
-        return f"Judged {self.judged:,} row{'s' * (self.judged != 1)}; skipped {flaws or 'none'}."
+        missed = f"; {self.missed:,} never came" * bool(self.missed)
+        return f"Judged {_rows(self.judged)}; skipped {flaws or 'none'}{missed}."
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

@@ -24,6 +24,7 @@ class Running:
             self._columns[name] = names.index(column)
         if not self._columns:
             raise InputError(f"running: {text!r} names no column. Write a condition such as 'AMP > 5'.")
+        self.names = [names[index] for index in self._columns.values()]
         self._codes = {name: codes[index] for name, index in self._columns.items()}
         self._tree = self._coded(tree)
 

@@ -9,7 +9,7 @@ import polars as pl
 from faultbound.base.arrays import Floats, Records
 from faultbound.io.stamps import times_of
 from faultbound.io.table import Table
-from faultbound.runtime.events import KINDS
+from faultbound.runtime.events import KINDS, LOST
 from faultbound.runtime.verdicts import ALARM, BLAME, DETAILS, FAULT, SCORE, STATUS, STATUSES
 from faultbound.storage.model import Model
 
@@ -36,6 +36,9 @@ def events_frame(model: Model, events: Records, time: pl.DataType | None) -> pl.
     """`time` is the kind of the log's time column. Without one, events start and end at row numbers."""
     ends = [("start", "first"), ("end", "last")]
     names = list(model.causes)
+    # A loss without a cause is that of the `running` condition.
+    is_unsure = (events["kind"] == LOST) & (events["blame"] < 0)
+    switches = ", ".join(condition.names) if (condition := model.card.job.log.condition) else ""
     also = [also_named(names, *parts) for parts in zip(events["also"].tolist(), events["others"].tolist(), strict=True)]
     return pl.DataFrame(
         [
@@ -46,7 +49,7 @@ def events_frame(model: Model, events: Records, time: pl.DataType | None) -> pl.
             pl.Series("rows", events["last"] - events["first"] + 1),
             _named("kind", KINDS, events["kind"]),
             pl.Series("peak_score", events["peak"].copy(), nan_to_null=True),
-            _named("blame", names, events["blame"]),
+            _named("blame", [*names, switches], np.where(is_unsure, len(names), events["blame"])),
             *(pl.Series(name, events[name].copy(), nan_to_null=True) for name in ("expected", "actual")),
             _named("unit", model.causes.values(), events["blame"]),
             pl.Series("also", also, dtype=pl.String),

@@ -31,6 +31,9 @@ class Row(NamedTuple):
     seconds: float  # or NO_CLOCK
     stamp: object  # the time as it was sent
 
+    def stored(self) -> list[Any]:
+        return [list(map(float, self.cells)), self.seconds, None if self.stamp is None else str(self.stamp)]
+
 
 # A step back of about an hour is no straggler, and no value is held over this many periods. Both start anew.
 _MOST_SECONDS_BACK, _MOST_PERIODS_AHEAD = 3000.0, 1000
@@ -40,7 +43,7 @@ _ROWS_FOR_PERIOD, _ROWS_FOR_UNEVEN_PERIOD = 20, 1000
 USUAL_PERIOD = 60.0
 _SOURCE = "The live feed"
 
-Flaw: TypeAlias = Literal["malformed", "repeated", "late"]
+Flaw: TypeAlias = Literal["malformed", "repeated", "late", "crowded"]
 
 
 class Intake:
@@ -52,7 +55,7 @@ class Intake:
     def __init__(self, stream: Stream, period: float | None = None) -> None:
         self.stream, schema = stream, stream.model.card.job.log
         self.resamples = seconds_in(schema.reading.resample) if schema.reading.resample else None
-        self._period, self._trail = schema.period, Trail(schema.period or period or USUAL_PERIOD)
+        self._period, self.trail = schema.period, Trail(schema.period or period or USUAL_PERIOD)
         self._first_times: list[float] = []
         self._late = 0
         self._aligner, self._latest = Aligner(self.resamples, _SOURCE), Row((), NO_CLOCK, None)
@@ -61,7 +64,7 @@ class Intake:
         """Whether the clock was set back. If so, judge the earlier rows and `stream.start_afresh()`."""
         if len(self._first_times) < _ROWS_FOR_UNEVEN_PERIOD and seconds != NO_CLOCK:
             self._check_period(seconds)
-        return seconds != NO_CLOCK and self._trail.is_set_back(seconds, zlib.crc32(cells.data))
+        return seconds != NO_CLOCK and self.trail.is_set_back(seconds, zlib.crc32(cells.data))
 
     def _check_period(self, seconds: float) -> None:
         """A feed that is refused stays so until its period is right."""
@@ -108,15 +111,19 @@ class Intake:
         return [Row(cells, seconds, rows[-1].stamp) for seconds, *cells in grid.iter_rows()]
 
     def save(self, path: PathLike, **notes: Any) -> None:
-        self._trail.thin()
-        write_state(self.stream, path, {"trail": self._trail.marks[1:], "strangers": self._trail.strangers} | notes)
+        self.trail.thin()
+        own = {"trail": self.trail.marks[1:], "strangers": self.trail.strangers, "latest": self._latest.stored()}
+        write_state(self.stream, path, own | notes)
 
     def restore(self, path: PathLike) -> dict[str, Any]:
         """Returns the notes that it was saved with."""
         notes, stream = read_state(self.stream, path), self.stream
         marks = notes.pop("trail", [(stream.rows_taken, stream.latest_time, 0)])  # format 1 has none
-        self._trail.marks[1:] = map(tuple, marks)
-        self._trail.strangers = notes.pop("strangers", self._trail.strangers)
+        self.trail.marks[1:] = map(tuple, marks)
+        self.trail.strangers = notes.pop("strangers", self.trail.strangers)
+        if self.resamples and (latest := Row(*notes.pop("latest", self._latest))).seconds != NO_CLOCK:
+            self._aligner, self._latest = Aligner(self.resamples, _SOURCE), latest
+            self._aligned([latest])  # its values stand until the next row
         return notes
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from faultbound.base.arrays import Flags, Floats, Records
 from faultbound.numerics.jit import kernel, leaf
 from faultbound.preprocess.schema import Schema
-from faultbound.preprocess.steps import LATE, NO_CLOCK, REPEATED, STOPPED
+from faultbound.preprocess.steps import LATE, NO_CLOCK, REPEATED, STOPPED, UNSURE
 from faultbound.runtime.events import ALARMS, DRIFTS, LOSSES, EventState, end_row, hit, release, slot_for, vote
 from faultbound.scoring import method
 from faultbound.scoring.method import ADRIFT, IN_ALARM, Scores
@@ -74,6 +74,8 @@ def judge(
             _count_gap(state, row.time, closed)
         if row.step >= 0 and (row.missing or feed.absent or row.still > feed.still):
             _count_absences(state, rows, i, steps[row.step])
+        if row.step == UNSURE or (row.step == STOPPED and feed.ran):
+            _count_unsure(events, row.time, row.step == UNSURE, closed)
         if status == ALARM or (row.step >= 0 and scores.marks[row.step].flags):
             _count_departures(events, rows, i, steps, frozen, scores, limit, verdicts)
         if clock.busy and row.step != STOPPED:
@@ -182,6 +184,16 @@ def _count_absences(state: VerdictState, rows: Records, i: int, step: Floats) ->
             vote(events, LOSSES, s, j, 1.0, 0.0, np.nan, np.nan)
             if absence.first < events.slots[LOSSES, s].first:
                 events.slots[LOSSES, s].first, events.slots[LOSSES, s].start = absence.first, absence.since
+
+
+@kernel
+def _count_unsure(events: EventState, time: float, is_unsure: bool, closed: Records) -> None:
+    """The `running` condition is lost, so no row is judged. Its event has no cause, and may end in a stop."""
+    if is_unsure:
+        hit(events, LOSSES, slot_for(events, LOSSES, -1, time, False), time, -np.inf, True)
+    for s in range(0 if is_unsure else events.slots.shape[1]):
+        if events.slots[LOSSES, s].number and events.slots[LOSSES, s].leader < 0:
+            release(events, LOSSES, s, True, closed)
 
 
 @kernel
