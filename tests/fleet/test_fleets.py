@@ -1,7 +1,9 @@
 import os
 import shutil
+import sqlite3
 import sys
 from collections import Counter
+from contextlib import closing
 from datetime import datetime
 from unittest import mock
 
@@ -121,6 +123,34 @@ def test_parquet_by_asset_equals_one_process(data, events, client, tmp_path):
     assert files(tmp_path / "r") == files(data / "rows")
 
 
+@pytest.mark.parametrize("form", ["text", "sqlite"])
+def test_any_format_by_asset_equals_one_process(data, events, client, tmp_path, form):
+    options = {}
+    for name, make in (("history", history), ("later", later)):
+        log = stacked(make)
+        if form == "text":
+            names, rows = log.write_csv(separator="~", decimal_comma=True).split("\n", 1)
+            (tmp_path / name).write_text(f"{names}\ns~m3/h~bar~kW~\n{rows}Total~~~~\n")
+        else:
+            with closing(sqlite3.connect(tmp_path / name)) as database, database:
+                database.execute(f"CREATE TABLE log ({', '.join(log.columns)})")
+                database.executemany("INSERT INTO log VALUES (?, ?, ?, ?, ?)", log.rows())
+            options = {"query": "SELECT * FROM log"}
+    where = {"by": "unit", "scheduler": client, **options}
+    remembered = {"separator": "~"} if form == "text" else {}
+    assert not fb.fit_fleet(tmp_path / "history", tmp_path / "m", far="2%", **where, **remembered).failed
+    fleet = fb.detect_fleet(tmp_path / "m", tmp_path / "later", rows=tmp_path / "r", **where)
+    assert files(tmp_path / "r") == files(data / "rows")
+    assert ("m3/h" in fleet.events["unit"]) == (form == "text")
+
+
+def test_each_asset_gets_its_own_periods(data, client, tmp_path):
+    (tmp_path / "outages.csv").write_text("asset,start,end\n007,100,199\n,0,9\n")
+    fleet = fb.fit_fleet(data / "history", tmp_path / "m", exclude=tmp_path / "outages.csv", scheduler=client)
+    assert ["Used 1,390 of" in notes for notes in fleet.assets["notes"]] == [True, False, False, False]
+    assert "Used 1,490 of" in fleet.assets["notes"][1]
+
+
 def test_parquet_is_read_with_the_options_of_any_log(client, tmp_path):
     log = process_log(3000).drop("fault")
     log.write_parquet(tmp_path / "one.parquet")
@@ -200,7 +230,7 @@ def test_assets_with_different_clocks_share_the_table():
         ("detect models later --events models/007.fb", "is not an events file"),
         ("detect models later history", "one folder"),
         ("detect absent later", "Cannot read"),
-        ("detect models later/007.csv --by Unit", "as Parquet"),
+        ("detect models later/007.csv --by Unit", "no column 'Unit'"),
         ("fit history -o pump.fb", "history/*"),
         ("fit history -o models --method nothing", "None of the 4 assets could be done. pump-3: There is no method"),
     ],

@@ -113,7 +113,7 @@ def test_a_file_in_pieces_gets_the_verdicts_of_the_whole(detector, folder, monke
 
     whole = outputs()
     monkeypatch.setattr("faultbound.io.files.delimited.BLOCK_BYTES", 5000)
-    monkeypatch.setattr("faultbound.io.files.columnar.PIECE_CELLS", 500)
+    monkeypatch.setattr("faultbound.io.files.parquet.PIECE_CELLS", 500)
     monkeypatch.setattr("faultbound.detector.scan._BIN_ROWS", 250)
     assert len(list(read_pieces(path, detector.reading().updated(resample=resample), TAGS))) > 4
     assert outputs() == whole

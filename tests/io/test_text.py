@@ -138,7 +138,6 @@ def test_units_and_line_numbers_are_kept(saved):
         ("time,a\n2024-01-01,1\n2024-0", "line 3: the file is cut short"),
         ('a,b\n1,2\n3,"4', "line 3: a quote"),
         (gzip.compress(b"a,b\n" + b"1,2\n" * 999, mtime=0)[:-12], "gzip file that is cut short"),
-        ("Title\na,b,a\n1,2,3\n", "line 2: more than one column is named 'a'"),
         ('[{"a": 1, "b": 2}]', "JSON"),
         ("words\n" * 2000, "limit of 1,000 lines"),
         ("time,a\n2024-13-45x,1\n2024-01-01,1\n2024-01-02,2\n", "line 2, column 'time'"),

@@ -37,7 +37,7 @@ def detect(
 ) -> None:
     """Judge logs, and list the events.
 
-    For a fleet, LOG is a folder of assets (or Parquet, with --by), and MODEL and --output are folders too.
+    For a fleet, LOG is a folder of assets (or one table, with --by), and MODEL and --output are folders too.
     """
     chosen = periods(exclude, between)
     if fleet := fleet_in(logs, by, workers, scheduler, report):

@@ -56,7 +56,7 @@ def fit(
 ) -> None:
     """Fit a detector on equations, healthy logs or labelled logs.
 
-    For a fleet, LOG is a folder of assets (or Parquet, with --by), and MODEL is a folder that gets one for each.
+    For a fleet, LOG is a folder of assets (or one table, with --by), and MODEL is a folder that gets one for each.
     """
     if (fleet := fleet_in(logs or [], by, workers, scheduler, report)) is None:
         check_outputs(

@@ -12,7 +12,7 @@ from faultbound.cli.terminal import show, show_table, tell
 if TYPE_CHECKING:
     from faultbound.fleet.fleets import Fleet
 
-By = Annotated[str | None, Option("--by", metavar="COLUMN", help="A fleet in Parquet: the column of assets' names.")]
+By = Annotated[str | None, Option("--by", metavar="COLUMN", help="A fleet in one table: the column of assets' names.")]
 Workers = Annotated[int | None, Option("--workers", min=1, help="A fleet's local processes (one for each core).")]
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run a fleet on this Dask cluster.")]
 
@@ -24,7 +24,7 @@ def fleet_in(
     if by is None and workers is None and scheduler is None and not any(Path(log).is_dir() for log in logs):
         return None
     if len(logs) != 1:
-        raise InputError("A fleet is one folder of assets, or one Parquet file or folder with --by.")
+        raise InputError("A fleet is one folder of assets, or one log or folder with --by.")
     if report:
         raise InputError("--report is for one asset, not a fleet. Run the command on that asset's own log to get one.")
     return logs[0]

@@ -1,4 +1,4 @@
-"""A fleet's assets (the files and subfolders of a folder, or a Parquet column's values), and file names for them."""
+"""A fleet's assets (the files and subfolders of a folder, or a column's values), and file names for them."""
 
 import hashlib
 import re
@@ -13,7 +13,12 @@ from urllib.parse import unquote
 import polars as pl
 
 from faultbound.base.errors import InputError
-from faultbound.io.table import Table
+from faultbound.base.outputs import PathLike
+from faultbound.io.files.databases import address_in
+from faultbound.io.files.header import units_in_names
+from faultbound.io.files.parquet import PARQUET, check_decodes, has_offsets, write_cut
+from faultbound.io.files.tables import untimed_pieces
+from faultbound.io.table import Reading, Table
 
 # Separators, what Windows forbids, the escape itself, and a start or an end that would hide or change the name.
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*%\ud800-\udfff]|^[. -]|[. ]\Z')
@@ -62,7 +67,7 @@ _NAMELESS = ""
 
 @dataclass(frozen=True)
 class Asset:
-    """`files` are its runs, and `cells` is its share of a Parquet table. A `flaw` keeps it from being read."""
+    """`files` are its runs, and `cells` is its share of a table. A `flaw` keeps it from being read."""
 
     name: str
     files: tuple[Path, ...] = ()
@@ -72,30 +77,46 @@ class Asset:
 
 @dataclass(frozen=True)
 class Source:
-    path: Path
+    """`log` is a database's address, or else a path in full."""
+
+    log: str
     by: str | None
 
-    def assets(self) -> list[Asset]:
+    @classmethod
+    def of(cls, data: PathLike, by: str | None) -> "Source":
+        return cls(address_in(data) or str(Path(data).absolute()), by)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.log)
+
+    @property
+    def is_read_whole(self) -> bool:
+        """Whether each task must pass over all the assets' rows to find its own."""
+        return self.by is not None and not self.path.is_dir() and self.path.suffix != ".parquet"
+
+    def assets(self, reading: Reading) -> list[Asset]:
         """In the order of their names."""
         with self._reading():
             if self.by is None and not self.path.is_dir():
-                raise InputError(f"{self.path} is not a folder. For Parquet, name the assets' column with by (--by).")
-            assets = self._in_folder() if self.by is None else self._in_parquet()
+                raise InputError(f"{self.log} is not a folder. For one log, name the assets' column with by (--by).")
+            assets = self._in_folder() if self.by is None else self._in_table(reading)
         if not assets:
-            raise InputError(f"{self.path} holds no logs.")
+            raise InputError(f"{self.log} holds no logs.")
         return sorted(assets, key=lambda asset: asset.name)
 
-    def with_files(self, assets: Sequence[Asset], scratch: Path) -> list[Asset]:
-        """Cut these assets' rows out of the Parquet, in one pass, so that they are read as any other log is."""
+    def with_files(self, assets: Sequence[Asset], scratch: Path, reading: Reading) -> list[Asset]:
+        """Cut these assets' rows out of the table, in one pass, so that they are read as any other log is."""
         if self.by is None:
             return list(assets)
         files = {asset.name: scratch / f"{k}.parquet" for k, asset in enumerate(assets)}
         with self._reading():
-            rows, column = self._scan()
-            named = rows.filter(pl.col(column).cast(pl.String).is_in(list(files))).cast({column: pl.String})
-            parts = named.collect(engine="streaming").partition_by(column, include_key=False, as_dict=True)
+            kept = []
+            for rows, column, table in self._pieces(reading):  # noqa: B007
+                kept.append(rows.filter(pl.col(column).is_in(list(files))).collect(engine="streaming"))
+            parts = pl.concat(kept, how="diagonal_relaxed").partition_by(column, include_key=False, as_dict=True)
         for (name,), part in parts.items():
-            part.write_parquet(files[name], compression="uncompressed")
+            write_cut(replace(table, frame=part), files[name])
         return [replace(asset, files=(files[asset.name],)) for asset in assets]
 
     def _in_folder(self) -> list[Asset]:
@@ -105,20 +126,42 @@ class Source:
             entries.setdefault(name, []).append(entry)
         return [_asset_of(name, found) for name, found in entries.items()]
 
-    def _in_parquet(self) -> list[Asset]:
-        rows, column = self._scan()
-        names = rows.select(name=pl.col(column).cast(pl.String).fill_null(_NAMELESS))
-        counts, width = names.group_by("name").len().collect(engine="streaming"), len(rows.collect_schema())
+    def _in_table(self, reading: Reading) -> list[Asset]:
+        counts, cells, by = Counter[str](), Counter[str](), self.by
+        for file in self._parquet_files():
+            check_decodes(file)
+        for rows, column, _ in self._pieces(reading):
+            found = rows.group_by(pl.col(column).fill_null(_NAMELESS)).agg(pl.len().alias(f"{column} rows"))
+            by, width, counted = column, len(rows.collect_schema()), dict(found.collect(engine="streaming").iter_rows())
+            counts.update(counted)
+            cells.update({name: count * width for name, count in counted.items()})
         return [
-            Asset(name, cells=count * width, flaw=f"{count:,} rows have no {column!r}." * (name == _NAMELESS))
-            for name, count in counts.iter_rows()
+            Asset(name, cells=cells[name], flaw=f"{count:,} rows have no {by!r}." * (name == _NAMELESS))
+            for name, count in counts.items()
         ]
 
-    def _scan(self) -> tuple[pl.LazyFrame, str]:
+    def _parquet_files(self) -> list[Path]:
+        """Those that Polars can scan as one table, and so skip most of."""
+        files = [file for file in sorted(self.path.rglob("[!._]*.parquet")) if file.is_file()]
+        if self.path.is_file():
+            with self.path.open("rb") as file:
+                files = [self.path] * (file.read(len(PARQUET)) == PARQUET)
+        return [] if files and has_offsets(files[0]) else files
+
+    def _pieces(self, reading: Reading) -> Iterator[tuple[pl.LazyFrame, str, Table]]:
+        """The rows, their column of assets as text, and how they were read."""
+        if files := self._parquet_files():
+            rows, column = self._scan(files)
+            table = Table(pl.DataFrame(), self.log, units=units_in_names(rows.collect_schema().names()))
+            yield rows.cast({column: pl.String}), column, table
+            return
+        for log in _logs_in(self.path) if self.path.is_dir() else [self.log]:
+            for table in untimed_pieces(log, reading, [self.by or ""]):
+                [names] = table.columns([self.by or ""])
+                yield table.frame.lazy().cast({names.name: pl.String}), names.name, table
+
+    def _scan(self, files: list[Path]) -> tuple[pl.LazyFrame, str]:
         is_folder = self.path.is_dir()
-        files = sorted(self.path.rglob("[!._]*.parquet")) if is_folder else [self.path]
-        if not (files := [file for file in files if file.is_file()]):
-            raise InputError(f"There is no Parquet file at {self.path}.")
         # Keys in folders' names stay text, or asset=007 would become 7.
         keys = {part.partition("=")[0]: pl.String() for part in files[0].parent.parts if "=" in part and is_folder}
         stored = pl.scan_parquet(files[0], glob=False, hive_partitioning=False).collect_schema()
@@ -133,8 +176,8 @@ class Source:
             yield
         except OSError as error:
             raise InputError(f"Cannot read {self.path}: {error.strerror or error}.") from None
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"Cannot read {self.path} as Parquet: {str(error).splitlines()[0]}") from None
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise InputError(f"Cannot read {self.log} as one table: {str(error).splitlines()[0]}") from None
 
 
 def _logs_in(folder: Path) -> list[Path]:

@@ -18,7 +18,7 @@ from faultbound.base.version import __version__
 from faultbound.fleet.assets import Asset, file_stems
 from faultbound.fleet.jobs import Job, Outcome, reason_for
 
-# Assets in one Parquet table are read together, as each reading may pass over all of it. This bounds the memory.
+# Assets in one table are read together, as each reading may pass over all of it. This bounds the memory.
 _MOST_BATCH_CELLS = 30_000_000
 # Enough tasks that the workers finish at about the same time.
 _BATCHES_FOR_A_WORKER = 8
@@ -85,8 +85,9 @@ def run_all(client: Any, job: Job, assets: Sequence[Asset]) -> dict[str, Outcome
     def submit(batch: list[Asset]) -> Any:
         return client.submit(job.run, batch, [stems[asset.name] for asset in batch], pure=False)
 
+    count = max(sum(client.nthreads().values()), 1) * (1 if job.source.is_read_whole else _BATCHES_FOR_A_WORKER)
     sound = [asset for asset in assets if not asset.flaw]
-    tasks = {submit(batch): batch for batch in _batches(sound, sum(client.nthreads().values()))}
+    tasks = {submit(batch): batch for batch in _batches(sound, count)}
     doubtful: list[Asset] = []
     try:
         for _, task in zip(track(range(len(tasks)), "Assets"), _as_done(client, list(tasks)), strict=True):
@@ -127,8 +128,8 @@ def _as_done(client: Any, tasks: Sequence[Any]) -> Iterator[Any]:
                 ) from None
 
 
-def _batches(assets: Sequence[Asset], workers: int) -> Iterator[list[Asset]]:
-    most = min(sum(asset.cells for asset in assets) / (_BATCHES_FOR_A_WORKER * max(workers, 1)), _MOST_BATCH_CELLS)
+def _batches(assets: Sequence[Asset], count: int) -> Iterator[list[Asset]]:
+    most = min(sum(asset.cells for asset in assets) / count, _MOST_BATCH_CELLS)
     batch, cells = [], 0
     for asset in assets:
         batch.append(asset)

@@ -86,9 +86,10 @@ def fit_fleet(
     """Fit one detector for each asset. A bad asset is listed in `.failed`, and the rest finish.
 
     Args:
-        data: A folder in which each file, or each subfolder of runs, is an asset. With `by`, Parquet.
+        data: A folder in which each file, or each subfolder of runs, is an asset. With `by`, a log of any
+            format, a folder of such logs, or a database.
         models: The folder that gets ASSET.fb for each.
-        by: The column that names the asset in a Parquet file, or in a folder of them.
+        by: The column that names the asset in each row.
         workers: How many local processes to start. By default, one for each core.
         scheduler: A Dask scheduler's address, or a Dask `Client`, to use instead.
         force: Replace files in that folder that are not models.
@@ -98,7 +99,7 @@ def fit_fleet(
     equations = plant if isinstance(plant, Plant | None) else Plant.load(plant)
     options = with_period_lists(options)
     keys = equations.model_dump(mode="json") if equations else None
-    job = Fitting(Source(Path(data).absolute(), by), Path(models).absolute(), force, keys, options)
+    job = Fitting(Source.of(data, by), Path(models).absolute(), force, keys, options)
     return _run(job, scheduler, workers)
 
 
@@ -125,7 +126,7 @@ def detect_fleet(
     """
     Reading().updated(**{name: value for name, value in reading.items() if name not in ("exclude", "between")})
     reading = with_period_lists(reading)
-    source = Source(Path(data).absolute(), by)
+    source = Source.of(data, by)
     table = None if events is None else Path(events).resolve()
     if table and table.is_relative_to(source.path.resolve()):
         raise InputError(f"{events} would be written among the logs. Choose a place outside them.")

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,7 @@ from faultbound.detector.fit import fit
 from faultbound.detector.scan import scan
 from faultbound.fleet.assets import Asset, Source, file_stems, marked_stem, name_in, plain_stem
 from faultbound.io.period_lists import of_asset
+from faultbound.io.table import Reading
 from faultbound.plant.plant import Plant
 from faultbound.runtime.verdicts import JUDGED, OFF, STATUSES
 from faultbound.storage.model_file import write_model
@@ -58,7 +60,14 @@ class Job(ABC):
         return assets
 
     def _assets(self) -> list[Asset]:
-        return self.source.assets()
+        return self.source.assets(self._reading())
+
+    @abstractmethod
+    def _reading(self) -> Reading:
+        """How to read a table that holds all the assets."""
+
+    def _of_asset(self, options: Mapping[str, Any], asset: Asset) -> dict[str, Any]:
+        return of_asset(options, asset.name) | ({"query": None} if self.source.by else {})
 
     def _files_of(self, name: str) -> list[Path]:
         """An asset's earlier outputs. Its file has a mark or none, by which other assets there were."""
@@ -76,7 +85,7 @@ class Job(ABC):
         """Running it again gives the same files, so Dask may repeat the task of a worker that died."""
         outcomes = []
         with TemporaryDirectory(prefix="faultbound-") as scratch:
-            for asset, stem in zip(self.source.with_files(assets, Path(scratch)), stems, strict=True):
+            for asset, stem in zip(self.source.with_files(assets, Path(scratch), self._reading()), stems, strict=True):
                 try:
                     check_outputs([(file := self.file_for(stem), self.kind)], asset.files, self.force)
                     outcome = self._one(asset, file)
@@ -89,10 +98,10 @@ class Job(ABC):
         return outcomes
 
     def _worded(self, asset: Asset, notes: Sequence[str]) -> tuple[str, ...]:
-        """Name the user's Parquet, and not the scratch file that was cut from it."""
+        """Name the user's log, and not the scratch file that was cut from it."""
         if self.source.by is None:
             return tuple(notes)
-        return tuple(note.replace(str(asset.files[0]), f"{self.source.path} ({asset.name})") for note in notes)
+        return tuple(note.replace(str(asset.files[0]), f"{self.source.log} ({asset.name})") for note in notes)
 
     @abstractmethod
     def _one(self, asset: Asset, file: Path | None) -> Outcome: ...
@@ -104,9 +113,13 @@ class Fitting(Job):
     options: Mapping[str, Any]
     suffix, kind = ".fb", MODEL
 
+    def _reading(self) -> Reading:
+        reading: Reading = self.options.get("reading") or Reading()
+        return reading.taking(dict(self.options))
+
     def _one(self, asset: Asset, file: Path | None) -> Outcome:
         plant = Plant(**self.plant) if self.plant else None
-        model = fit(list(asset.files), plant=plant, **of_asset(self.options, asset.name)).model
+        model = fit(list(asset.files), plant=plant, **self._of_asset(self.options, asset)).model
         card = model.card.model_copy(update={"notes": self._worded(asset, model.card.notes)})
         if file:
             write_model(replace(model, card=card), file)
@@ -129,9 +142,17 @@ class Detecting(Job):
         assets = super()._assets()
         known = {stem(asset.name) for asset in assets for stem in (marked_stem, plain_stem)}
         models = sorted(self.models.glob("[!.]*.fb")) if self.models.is_dir() else []
-        flaw = f"It has a model, but no log in {self.source.path}. If it is retired, remove its model."
+        flaw = f"It has a model, but no log in {self.source.log}. If it is retired, remove its model."
         orphans = {name_in(model.stem) for model in models if model.stem not in known} - {a.name for a in assets}
         return sorted([*assets, *(Asset(name, flaw=flaw) for name in orphans)], key=lambda asset: asset.name)
+
+    def _reading(self) -> Reading:
+        """As the history was read, which any of the models knows."""
+        models = sorted(self.models.glob("[!.]*.fb")) if self.models.is_dir() else [self.models]
+        for model in models if self.source.by else ():
+            with suppress(InputError):
+                return load(model).reading().taking(dict(self.reading))
+        return Reading().taking(dict(self.reading))
 
     def set_aside(self, names: Sequence[str]) -> None:
         """An old rows file would pass for this run's."""
@@ -141,7 +162,7 @@ class Detecting(Job):
     def _one(self, asset: Asset, file: Path | None) -> Outcome:
         detector = load(model := self._model_of(asset.name))
         check_outputs([(file, ROWS)], [model], self.force)
-        options = of_asset(self.reading, asset.name)
+        options = self._of_asset(self.reading, asset)
         found = scan(detector, asset.files, detector.reading().taking(options), file, None, **options)
         is_seen = any(found.statuses[STATUSES[status]] for status in (*JUDGED, OFF))
         counts = ", ".join(f"{count:,} {status}" for status, count in found.statuses.items()) or "it has none"

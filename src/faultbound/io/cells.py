@@ -76,7 +76,7 @@ _LONGEST_CELL = 1000
 NO_VALUE = (
     r"(?i)^(?:[-?*#.–—]+|#.*[!?]|#?n[/.]?[av]\.?|na[nt]|<na>|null|none|nil|missing|no (?:data|value|result|sample)|"
     r"bad.*|.*(?:timeout|timed out|fail|failed|failure)|err(?:or)?|invalid|not connect.*|(?:over|under) ?range|"
-    r"out of serv.*|configure|pt created|scan off|intf shut|shutdown)$"
+    r"out of serv.*|configure|pt created|scan off|intf shut|shutdown|unavailable|unknown)$"
 )
 
 
@@ -86,6 +86,11 @@ def words_of(column: pl.Series) -> pl.Series:
 
 def holds_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def is_status(column: pl.Series) -> bool:
+    """Whether most cells are words such as ON and OFF."""
+    return words_of(column).is_in([word for pair in _STATUS_WORDS for word in pair]).sum() > column.count() / 2
 
 
 def numbers_of(column: pl.Series, codes: Mapping[str, float]) -> Floats:

@@ -15,9 +15,11 @@ import numpy as np
 import polars as pl
 
 from faultbound.base.arrays import Ints
+from faultbound.base.errors import InputError
 from faultbound.base.outputs import PathLike
-from faultbound.io.files.streams import open_log, scratch_file
-from faultbound.io.files.tables import timed_tables
+from faultbound.io.files.streams import scratch_file
+from faultbound.io.files.tables import open_file, timed_tables
+from faultbound.io.long_columns import shape_of
 from faultbound.io.long_exports import Reshaper
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Reading, Table
@@ -60,8 +62,8 @@ _POSITION, _STEADY = "\0position", "\0steady"
 
 def read_pieces(path: PathLike, reading: Reading, signals: Collection[str] = ()) -> Iterator[Table]:
     """The file as consecutive pieces, none of which has a row earlier than those of the piece before."""
-    with open_log(path) as opened:
-        tables = timed_tables(opened, reading, signals, whole=False)
+    with open_file(path, reading, signals) as file:
+        tables = timed_tables(file, reading, signals, whole=False)
         first = next(tables)
         reshaper = Reshaper(first, signals, to_judge=True)
         if first.time is None:
@@ -70,7 +72,12 @@ def read_pieces(path: PathLike, reading: Reading, signals: Collection[str] = ())
             yield reshaper.whole(first)
         else:
             with scratch_file() as parsed, scratch_file() as dealt:
-                yield from _in_order(chain([first, second], tables), reshaper, Spool(parsed), Spool(dealt))
+                pieces = map(reshaper.screened, chain([first, second], tables))
+                for piece in _in_order(pieces, reshaper, Spool(parsed), Spool(dealt)):
+                    # Assets that follow one another in a large file meet only once it is sorted.
+                    if piece.positions is not None and (flaw := shape_of(piece, signals).flaw):
+                        raise InputError(flaw)
+                    yield piece
 
 
 def _in_order(tables: Iterable[Table], reshaper: Reshaper, parsed: Spool, dealt: Spool) -> Iterator[Table]:

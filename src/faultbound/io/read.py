@@ -1,6 +1,6 @@
 """Read a log file into a table.
 
-    files/streams -> delimited, workbooks or columnar -> files/tables (names, times) -> long_exports (pivot, resample)
+    delimited, workbooks, parquet, matlab or databases -> files/tables (names, times) -> long_exports (pivot, resample)
 
 `pieces` does the same for a file that memory cannot hold.
 """
@@ -14,8 +14,7 @@ import polars as pl
 from faultbound.base.outputs import PathLike
 from faultbound.base.schemas import checked
 from faultbound.io.cells import NO_VALUE, numbers_of, status_codes, words_of
-from faultbound.io.files.streams import open_log
-from faultbound.io.files.tables import timed_tables
+from faultbound.io.files.tables import open_file, timed_tables
 from faultbound.io.long_exports import Reshaper
 from faultbound.io.table import Reading, Table
 
@@ -30,7 +29,8 @@ def read(path: PathLike, **options: Any) -> pl.DataFrame:
     Give the frame to `fit` as it is, and the model keeps its units and reads later files with the same options.
 
     Args:
-        path: Delimited text, Excel, Parquet or MATLAB, plain or in gzip. "-" is standard input.
+        path: Delimited text, Excel, Parquet or MATLAB, plain or in gzip. "-" is standard input. With `query`, the
+            address of a database.
         **options: For what the log leaves open, such as `time`, `day_first` and `resample`. See docs/logs.md.
     """
     table = read_table(path, Reading().updated(**options), to_judge=False)
@@ -49,8 +49,8 @@ def origin_of(data: object) -> Table | None:
 
 def read_table(path: PathLike, reading: Reading, signals: Collection[str] = (), to_judge: bool = True) -> Table:
     """`signals` are the names that the caller expects, which are therefore not the time."""
-    with open_log(path) as opened:
-        (table,) = timed_tables(opened, reading, signals, whole=True)
+    with open_file(path, reading, signals) as file:
+        (table,) = timed_tables(file, reading, signals, whole=True)
     return Reshaper(table, signals, to_judge).whole(table)
 
 

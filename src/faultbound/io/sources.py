@@ -13,7 +13,8 @@ from faultbound.base.errors import InputError, listed
 from faultbound.io.cells import typed
 from faultbound.io.dates import OpenOrderError
 from faultbound.io.files.header import units_in_names
-from faultbound.io.long_exports import find_long
+from faultbound.io.long_columns import shape_of
+from faultbound.io.quality_columns import QualityColumns
 from faultbound.io.read import origin_of, read_table
 from faultbound.io.stamps import with_time
 from faultbound.io.table import Reading, Table
@@ -71,18 +72,30 @@ def _open(data: Data, source: str, reading: Reading, signals: Collection[str], t
         columns = [(f"x{i}", column) for i, column in enumerate(np.atleast_2d(data.T))]
         return Table(_from_columns(columns, source), source, named=False, reading=reading)
     if (origin := origin_of(data)) is not None:
-        return _as_it_was_read(data, origin, reading, signals)
+        table = _as_it_was_read(data, origin, reading, signals)
+        return table if origin.reading.long_columns else _screened(table, signals, to_judge)
+    if reading.query:
+        raise InputError(f"query is for a database's address, but {source.lower()} is a frame.")
     frame = frame_of(data, source)
     texts = (frame[name] for name, kind in frame.schema.items() if isinstance(kind, pl.String))
     if commas := [column for column in texts if column.str.contains(r"^[^a-z:]*\d,\d+$").any()]:
         frame = frame.with_columns(typed(column, None) for column in commas)
+    levels = () if not is_pandas(data) else tuple(name for name in _levels(data) if name in frame.columns)
     table = with_time(Table(frame, source, units=units_in_names(frame.columns)), reading, signals)
-    if long := find_long(table, signals):
+    return _screened(replace(table, aside=tuple(name for name in levels if name != table.time)), signals, to_judge)
+
+
+def _screened(table: Table, signals: Collection[str], to_judge: bool) -> Table:
+    """A frame keeps its rows, as its verdicts must line up with them. So it must be wide, and of one asset."""
+    long, flaw = shape_of(table, signals)
+    if long:
         raise InputError(
-            f"{source} has a row for each {long.tag!r} and time, but a frame needs a column for each signal. "
-            "Pivot it, or give the file's path."
+            f"{table.source} has a row for each {listed(long.tags)} and time, but a frame needs a column for each "
+            "signal. Pivot it, or give the file's path. If it has such columns already, give wide=True."
         )
-    return table
+    if flaw and to_judge:
+        raise InputError(flaw)
+    return QualityColumns(table, signals).applied(table.noting(flaw) if flaw else table)
 
 
 def _as_it_was_read(frame: pl.DataFrame, origin: Table, reading: Reading, signals: Collection[str]) -> Table:
@@ -90,7 +103,8 @@ def _as_it_was_read(frame: pl.DataFrame, origin: Table, reading: Reading, signal
     table = Table(frame, origin.source, named=origin.named, units=origin.units, notes=origin.notes)
     if origin.time in frame.columns or reading.time:
         table = with_time(table, Reading().updated(time=reading.time or origin.time), signals)
-    return replace(table, reading=origin.reading.updated(time=reading.time))
+    kept = origin.reading.updated(time=reading.time, wide=reading.wide, label=reading.label)
+    return replace(table, reading=kept, aside=origin.aside)
 
 
 def frame_of(data: Data, source: str) -> pl.DataFrame:
@@ -98,12 +112,8 @@ def frame_of(data: Data, source: str) -> pl.DataFrame:
         return data.collect() if isinstance(data, pl.LazyFrame) else data.clone()
     if is_pandas(data):
         frame = data.to_frame() if data.ndim == 1 else data
-        columns, name = list(frame.items()), str(frame.index.name or "time")
-        is_dated = (
-            frame.index.dtype.kind == "O" and spelling(pl.Series(map(str, frame.index[:20]), dtype=pl.String)) == "date"
-        )
-        if name not in frame and (frame.index.dtype.kind in "Mm" or is_dated or is_time_name(str(frame.index.name))):
-            columns.insert(0, (name, frame.index.to_series()))
+        levels = [(name, level.to_series()) for name, level in _levels(frame).items()]
+        columns = [*levels, *frame.items()]
         return _from_columns(columns, source)
     if isinstance(data, Mapping):
         return _from_columns(list(data.items()), source)
@@ -115,6 +125,20 @@ def frame_of(data: Data, source: str) -> pl.DataFrame:
         f"{source} is a {type(data).__name__}. Give a path, a pandas or Polars frame, a mapping of columns, "
         "a 2-D array, or a list of these."
     )
+
+
+def _levels(data: Data) -> dict[str, Any]:
+    """The levels of a pandas index, if one of them is a time. The others may name assets."""
+    levels, is_timed = {}, False
+    for k, name in enumerate(data.index.names):
+        level = data.index.get_level_values(k)
+        level = level.to_timestamp() if hasattr(level, "to_timestamp") else level
+        is_dated = level.dtype.kind == "O" and spelling(pl.Series(map(str, level[:20]), dtype=pl.String)) == "date"
+        is_time = level.dtype.kind in "Mm" or is_dated or is_time_name(str(name))
+        name = str(name) if name is not None else "time" if is_time and not is_timed else f"level_{k}"
+        if name not in getattr(data, "columns", ()):
+            levels[name], is_timed = level, is_timed or is_time
+    return levels if is_timed else {}
 
 
 def _from_columns(columns: Sequence[tuple[object, Any]], source: str) -> pl.DataFrame:

@@ -15,8 +15,18 @@ from faultbound.base.errors import InputError
 from faultbound.io.cells import holds_text, numbers_of
 from faultbound.io.dates import COMPACT_DATE, clock_seconds, dates_of, has_offset, settle_order
 from faultbound.io.table import Reading, Table
-from faultbound.io.time_columns import EPOCH_RANGE, digits_as_dates, epoch_unit, find_clock, scale_of, spelling
+from faultbound.io.time_columns import (
+    DIGIT_DATE,
+    EPOCH_RANGE,
+    digits_as_dates,
+    epoch_unit,
+    find_clock,
+    scale_of,
+    spaced_digits,
+    spelling,
+)
 from faultbound.io.time_columns import is_time_name as is_time_name
+from faultbound.io.time_formats import dates_in_format, joined
 
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86_400
@@ -37,19 +47,27 @@ class Stamper:
         self._unit, self._origin, self._last_clock, self._days = 1.0, 0.0, np.nan, 0
         if not self.columns:
             return
+        day, *rest = (first.frame[name] for name in self.columns)
+        is_spelled = "%" in (reading.time_format or "") and not day.dtype.is_temporal()
+        self._format = reading.time_format if is_spelled else None
+        self._is_calendar = len(rest) > 1 and spelling(digits_as_dates(day)) != "date"
+        self._has_minutes = bool(rest and rest[0].dtype.is_numeric() and (rest[0] > 24).any())  # as in 0830
         cells = self._cells(first)
-        self._spelling = spelling(cells)
-        settled: dict[str, object] = {"clock": self.columns[1] if len(self.columns) == 2 else None}
+        self._spelling = "date" if self._format else spelling(cells)
+        settled: dict[str, object] = {
+            "clock": self.columns[1] if rest and not self._is_calendar else None,
+            "digit_dates": day.dtype.is_numeric() and self._spelling == "date" and not self._is_calendar,
+        }
         if self._spelling == "number":
             self._unit, self._origin = scale_of(cells, first.units.get(cells.name, ""), reading)
             self._dated = bool(self._origin) or np.any(
                 numbers_of(cells.drop_nulls().head(1), {}) * self._unit > EPOCH_RANGE[0]
             )
             settled |= {
-                "time_unit": self._unit if self._origin or not self._dated else None,
+                "time_unit": self._unit if self._origin or not self._dated or reading.time_format else None,
                 "time_origin": self._origin,
             }
-        elif self._spelling == "date" and holds_text(cells):
+        elif self._spelling == "date" and holds_text(cells) and not self._format:
             self._zoned = has_offset(cells)
             order = settle_order(chain([cells], map(self._cells, later)), reading, first.source)
             settled["date_order"] = order or reading.date_order
@@ -71,8 +89,11 @@ class Stamper:
 
     def _cells(self, table: Table) -> pl.Series:
         """The time as one column."""
-        first, *others = (digits_as_dates(table.frame[name]) for name in self.columns)
-        if len(others) > 1:
+        if self._format:
+            return joined([table.frame[name] for name in self.columns])
+        first, *others = (table.frame[name] for name in self.columns)
+        first = first if self.reading.time_format else digits_as_dates(first)
+        if self._is_calendar:
             parts = [pl.lit(pl.Series(numbers_of(part, {}))).cast(pl.Int64, strict=False) for part in (first, *others)]
             return (
                 pl.select(pl.format("{}-{}-{} {}:{}:{}", *parts, *[pl.lit(0)] * (6 - len(parts))))
@@ -84,6 +105,12 @@ class Stamper:
             clock = others[0]
             if clock.dtype == pl.Duration:
                 clock = clock.dt.total_nanoseconds().cast(pl.Time, strict=False)
+            elif clock.dtype.is_numeric():
+                minutes = clock // 100 * 60 + clock % 100 if self._has_minutes else clock * 60
+                minutes = (
+                    (minutes.cast(pl.Float64) + (others[1] if others[1:] else 0)).round().cast(pl.Int64, strict=False)
+                )
+                clock = (minutes // 60).cast(pl.String).str.zfill(2) + ":" + (minutes % 60).cast(pl.String).str.zfill(2)
             return day + " " + clock.cast(pl.String).str.strip_chars()
         return first.cast(pl.String) if holds_text(first) else first
 
@@ -92,6 +119,8 @@ class Stamper:
             return (cells.dt.total_nanoseconds() / 1e9).round(9)
         if cells.dtype in (pl.Date, pl.Datetime):
             return cells.cast(pl.Datetime("us")) if cells.dtype == pl.Date else cells
+        if self._format and cells.name in self.columns:
+            return dates_in_format([cells], self._format)
         if self._spelling == "clock":
             return self._past_midnight(clock_seconds(cells.cast(pl.String)))
         if self._spelling != "number":
@@ -124,7 +153,7 @@ class Stamper:
             like = f" like {cells.filter(times.is_not_null())[0]!r}" if times.count() else ""
             raise InputError(
                 f"{table.source}, {table.place(rows[bad[0]])}, column {cells.name!r}: {text[bad[0]][:40]!r} is not a "
-                f"time{order or like}. Write times like 2024-01-31 08:00:00, or as seconds."
+                f"time{order or like}. Write times like 2024-01-31 08:00:00, or give their format with --time-format."
             )
 
 
@@ -145,6 +174,8 @@ def times_of(seconds: Floats, kind: pl.DataType) -> pl.Series:
 
 def seconds_of_cell(cell: object, reading: Reading) -> float:
     """One live row's time, on the scale of `seconds_of`. It is read as the model's history was."""
+    if reading.digit_dates and isinstance(cell, float | int | np.number):
+        cell = str(cell).removesuffix(".0")
     if isinstance(cell, str):
         cell = _time_in(cell.strip(), reading)
     if isinstance(cell, np.datetime64):
@@ -170,6 +201,11 @@ def seconds_of_cell(cell: object, reading: Reading) -> float:
 
 
 def _time_in(text: str, reading: Reading) -> object:
+    text = text[:100].encode(errors="replace").decode()
+    if "%" in (pattern := reading.time_format or "") and (stamp := dates_in_format([pl.Series([text])], pattern)[0]):
+        return stamp
+    if reading.digit_dates and re.fullmatch(DIGIT_DATE, text):
+        text = spaced_digits(pl.Series([text]))[0]
     try:
         is_number = re.fullmatch(r"-?\d+([.,]\d*)?([eE][-+]?\d+)?", text) and not re.fullmatch(COMPACT_DATE, text)
         if is_number:
@@ -178,7 +214,7 @@ def _time_in(text: str, reading: Reading) -> object:
             return datetime.fromisoformat(text)
     except ValueError:
         pass
-    cells = pl.Series("time", [text[:100].encode(errors="replace").decode()])
+    cells = pl.Series("time", [text])
     if (seconds := clock_seconds(cells)[0]) is not None:
         return timedelta(seconds=seconds)
     stamp = dates_of(cells, settle_order([cells], reading, "The live feed"), has_offset(cells))[0]

@@ -27,11 +27,13 @@ class Reading(Strict, Options):
     time_origin: float = 0.0  # in seconds since 1970, where those numbers count days
     decimal_mark: Literal[".", ","] | None = None
     good_quality: str | None = None
+    long_columns: tuple[str, ...] = ()  # those of a long export's tags, and then of its values
+    digit_dates: bool = False  # whether 2024031408 is a date, and not seconds since 1970
     label: str | None = None  # a column that is therefore neither a quality nor the names of tags
 
     def updated(self, **options: object) -> "Reading":
-        """This reading, with those options changed that are not None."""
-        given = {name: value for name, value in options.items() if value is not None}
+        """This reading, with those options changed that are not None. An empty text unsets one."""
+        given = {name: None if value == "" else value for name, value in options.items() if value is not None}
         return validated(Reading, self.model_dump() | given, "Reading the log", "option")
 
     def taking(self, keywords: dict[str, object]) -> "Reading":
@@ -42,8 +44,11 @@ class Reading(Strict, Options):
         return self.updated(label=label) if isinstance(label, str) else self
 
     def for_later_logs(self) -> "Reading":
-        """A later log may plainly write its dates the other way, so the user's choice is kept as the usual order."""
-        return self.model_copy(update={"day_first": None})
+        """A later log may plainly write its dates the other way, so the user's choice is kept as the usual order.
+
+        A query is not kept: it names the history's rows, and a model runs nothing that it holds.
+        """
+        return self.model_copy(update={"day_first": None, "query": None})
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,8 @@ class Table:
 
     `lines` are the rows' line numbers in their file, and `reading` holds all that was settled in reading it.
     A piece of a large file that had to be sorted has its rows' `positions` in the file. So has a `part`, which is
-    one of the stretches, numbered from 0, that periods left of a log.
+    one of the stretches, numbered from 0, that periods left of a log. Columns that are set `aside` are no signals.
+    In a table that `is_sparse`, the rows of one time are still to be joined.
     """
 
     frame: pl.DataFrame
@@ -65,6 +71,8 @@ class Table:
     reading: Reading = field(default_factory=Reading)
     positions: Ints | None = None
     part: int | None = None
+    aside: tuple[str, ...] = ()
+    is_sparse: bool = False
 
     def place(self, row: int) -> str:
         return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
@@ -86,6 +94,11 @@ class Table:
             hint = f" {suggestion(absent[0], spare)}" if spare else ""
             raise InputError(f"{self.source} has no column {listed(absent)}.{hint}")
         return [self.frame[column] for column in found.values() if column is not None]
+
+
+def only(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """As `select`, to which a name such as * would be a pattern."""
+    return pl.DataFrame([frame[name] for name in names])
 
 
 def line_list(lines: Collection[int] | pl.Series, noun: str = "line") -> str:

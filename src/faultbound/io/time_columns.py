@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from faultbound.base.errors import InputError
 from faultbound.io.cells import holds_text, numbers_of
 from faultbound.io.dates import DATE, clock_seconds, spelled
 from faultbound.io.table import Reading, Table, folded, match_names
-from faultbound.io.timeline import forward_steps, net_rises
+from faultbound.io.time_formats import dates_in_format
+from faultbound.io.timeline import forward_steps, is_even, net_rises
 
 _TIME_NAME = re.compile(
     r"(?:(?:elapsed|relative|rel|sample|test|log|sim|simulation|unix|epoch|utc|local|date) ?)?"
@@ -21,6 +23,8 @@ _TIME_NAME = re.compile(
     r"(?: (?:in )?(?P<unit>[nuµμm]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|h|hrs?|hours?|d|days?)| utc| local)?"
 )
 _SHORT_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6}
+_HOUR = r"(hour|hr|hh|he|hhmm|hrmn|time|stunde|uhrzeit|heure|hora|ora|uur)( ?(ending|beginning|of day|utc|local))?"
+DIGIT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-4])([0-5]\d){0,2})?$"
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 # Seconds since 1970 that fall in 1979 to 2103. No log has that many elapsed seconds.
 EPOCH_RANGE = (3e8, 4.2e9)
@@ -68,25 +72,33 @@ def spelling(column: pl.Series) -> str:
 
 
 def digits_as_dates(column: pl.Series) -> pl.Series:
-    """Numbers such as 20240131 or 20240131080000 under a time's name, as text. Other columns stay as they are."""
-    if column.dtype.is_numeric() and is_time_name(column.name):
+    """Numbers such as 20240131, 2024013108 or 20240131080000 under a time's name, as text. Others stay as they are."""
+    if column.dtype.is_numeric() and (is_time_name(column.name) or re.search("(?i)dat[eu]|time|zeit", column.name)):
         digits = column.drop_nulls().head(_SAMPLE_CELLS).cast(pl.String).str.strip_suffix(".0")
-        pattern = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(\d{4}|\d{6})" + "?" * ("dat" in folded(column.name)) + "$"
-        if len(digits) and digits.str.contains(pattern).all():
-            text = column.cast(pl.String).str.strip_suffix(".0")
-            return text.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "${1}-${2}-${3}")
+        is_date = "dat" in folded(column.name)
+        if len(digits) and digits.str.contains(DIGIT_DATE).all() and (is_date or len(digits[0]) > 8):
+            return spaced_digits(column.cast(pl.String).str.strip_suffix(".0"))
     return column
+
+
+def spaced_digits(text: pl.Series) -> pl.Series:
+    day = r"^(\d{4})(\d\d)(\d\d)"
+    return text.str.replace(day + "$", "${1}-${2}-${3}").str.replace(day + r"(\d\d)$", "${1}-${2}-${3} ${4}:00")
 
 
 def find_clock(table: Table, reading: Reading, signals: Collection[str]) -> Clock:
     """`signals` are known not to be the time."""
+    if reading.time_format and "%" in reading.time_format and (columns := _formatted(table, reading)):
+        return Clock(columns)
     taken = set(match_names(signals, table.frame.columns).values()) if table.named else set()
     spare = [digits_as_dates(column) for column in table.frame.head(_SAMPLE_ROWS) if column.name not in taken]
     spellings = {column.name: spelling(column) for column in spare}
     by_name = sorted(spare, key=lambda column: not is_time_name(column.name))
     dates, clocks = ([c for c in by_name if spellings[c.name] == kind] for kind in ("date", "clock"))
     days = [column.name for column in dates if _has_no_time_of_day(column)]
-    pair = (days[0], clocks[0].name) if days and clocks else ()
+    pair: tuple[str, ...] = (days[0], clocks[0].name) if days and clocks else ()
+    if days and not pair and (hours := _hour_columns(spare, days[0], reading)):
+        pair = (days[0], *hours)
     if reading.time is not None and (table.named or reading.time in table.frame.columns):
         chosen = table.columns([reading.time])[0].name
         return Clock(pair if chosen in pair else (chosen,))
@@ -114,6 +126,36 @@ def find_clock(table: Table, reading: Reading, signals: Collection[str]) -> Cloc
     return Clock(tuple(unread[:1]), tuple(notes))
 
 
+def _formatted(table: Table, reading: Reading) -> tuple[str, ...]:
+    """The column, or the two side by side, that the user's format fits. Real dates need no format."""
+    head, pattern = table.frame.head(_SAMPLE_CELLS), str(reading.time_format)
+    chosen = table.columns([reading.time])[0].name if reading.time else None
+    names = [name for name, kind in head.schema.items() if kind == pl.String or kind.is_numeric()][:_SAMPLE_CELLS]
+    for columns in [*((name,) for name in names), *pairwise(names)]:
+        if chosen in (None, *columns) and dates_in_format([head[name] for name in columns], pattern).count() > 0:
+            return columns
+    if head.is_empty() or any(column.dtype.is_temporal() for column in head):
+        return ()
+    first = chosen or next(filter(is_time_name, names), head.columns[0])
+    raise InputError(
+        f"{table.source}: no column has times like {pattern!r}. {first!r} starts with {str(head[first][0])[:40]!r}. "
+        "Give --time-format (time_format=) what fits, or '' to have the times read as usual."
+    )
+
+
+def _hour_columns(spare: list[pl.Series], day: str, reading: Reading) -> list[str]:
+    """The columns of numbers that give the hour, and perhaps the minute, where a day has several rows."""
+    is_repeated = next(column for column in spare if column.name == day).is_duplicated().any()
+    numbers = [column for column in spare if column.dtype.is_numeric() and column.count()]
+
+    def named(pattern: str, most: int) -> list[str]:
+        found = (c for c in numbers if re.fullmatch(pattern, folded(re.sub(r"[\W_]+", " ", c.name[:80]))))
+        return [column.name for column in found if column.is_between(0, most).all()][:1]
+
+    hour = named(_HOUR, 2400)
+    return [*hour, *named("min|minute|minuto|mm", 59)] if hour and (is_repeated or reading.clock == hour[0]) else []
+
+
 def _has_digits(column: pl.Series) -> bool:
     return holds_text(column) and bool(column.cast(pl.String).str.contains(r"\d").any())
 
@@ -139,7 +181,7 @@ def _is_time(column: pl.Series, is_clock: bool, is_first: bool, signals_are_know
     values = values[np.isfinite(values)]
     moves, steps = np.count_nonzero(np.diff(values)), forward_steps(values)
     one_way = abs(net_rises(values)) >= 0.6 * moves > 0
-    steady = len(steps) > 0 and np.mean(np.abs(steps / np.median(steps) - 1) < 0.25) >= 0.8
+    steady = is_even([values])
     if is_clock:
         return bool(one_way)
     if name is None:
@@ -165,6 +207,17 @@ def epoch_unit(number: float) -> float | None:
 
 def scale_of(column: pl.Series, unit: str, reading: Reading) -> tuple[float, float]:
     """The seconds in one unit of a column of numbers, and the time of its zero in seconds since 1970."""
+    if given := reading.time_format:
+        try:
+            return (
+                (_DAY, -_DAY_NUMBERS[0] * _DAY)
+                if given == "excel"
+                else (_SHORT_UNITS.get(given) or seconds_in(given), 0)
+            )
+        except InputError:
+            raise InputError(
+                f"{given[:40]!r} is no time format. Give one like '%d.%m.%Y %H:%M', or ms, s, min or excel."
+            ) from None
     values = numbers_of(column.head(_SAMPLE_ROWS), {})
     values, name = values[np.isfinite(values)], _time_name(column.name)
     middle = float(np.median(values)) if len(values) else 0.0

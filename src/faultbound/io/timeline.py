@@ -82,6 +82,12 @@ def forward_steps(seconds: Floats) -> Floats:
     return steps[steps > 0]
 
 
+def is_even(runs: Sequence[Floats]) -> bool:
+    """Whether most steps are within a quarter of the usual one, as those of a logger with a period are."""
+    steps = np.concatenate([forward_steps(seconds) for seconds in runs])
+    return len(steps) > 0 and bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.25) >= 0.8)
+
+
 def median_period(runs: Sequence[Floats]) -> float | None:
     steps = np.concatenate([forward_steps(seconds) for seconds in runs])
     # Seconds since 1970 carry a rounding error, which six digits leave behind.

@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from faultbound.base.errors import InputError
 from faultbound.io.cells import number_of_cell
+from faultbound.io.files.separators import given_separator
 from faultbound.io.quality import is_good, is_quality_name
 from faultbound.io.stamps import is_time_name, seconds_of_cell
 from faultbound.live.samples import Batch, Contact, Sample
@@ -133,7 +134,8 @@ class RowReader(Decoder):
 
     def _header(self, line: bytes) -> None:
         text = self._decoded(line)
-        self._delimiter = max(_DELIMITERS, key=text.count)
+        given = self._schema.reading.separator
+        self._delimiter = max([*_DELIMITERS, *([given_separator(given)] if given else [])], key=text.count)
         if self._delimiter == ";":  # semicolons are what writers of decimal commas use
             self._marks = repeat(self._schema.reading.decimal_mark or ",")
         keys = self._keys_of(self._fields(line))

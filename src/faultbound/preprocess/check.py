@@ -1,5 +1,6 @@
 """`check`: what was read from a log, and what is odd in its times and cells."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from faultbound.io.table import Reading, Table, line_list
 from faultbound.io.timeline import median_period, net_rises, no_clock_changes, without_clock_changes
 from faultbound.preprocess.bad_values import wild_cells
 from faultbound.preprocess.schema import Signal, describe
+from faultbound.preprocess.spacing import spacing_flaws
 
 # As in judging, a step longer than this many periods has lost a row.
 _GAP = 1.5
@@ -174,7 +176,10 @@ def check(data: Data, **options: Any) -> Check:
     period = median_period([seconds_of(times)])
     after, lengths = gaps_in(table, period)
     signals, odd = _signals(table)
-    notes = (Finding(note.removeprefix(table.source).lstrip(":, ")) for note in table.notes)
+    notes = (
+        Finding(re.sub(r"^[:,] |^(?= )", lambda start: "It" * (not start[0]), note.removeprefix(table.source)))
+        for note in (*table.notes, *spacing_flaws([table]))
+    )
     return Check(
         source=table.source,
         rows=table.frame.height,
@@ -199,7 +204,7 @@ def _odd_shape(table: Table) -> list[Finding]:
 
 
 def _signals(table: Table) -> tuple[pl.DataFrame, list[Finding]]:
-    names = [name for name in table.frame.columns if name != table.time]
+    names = [name for name in table.frame.columns if name not in (table.time, *table.aside)]
     rows: list[tuple[Any, ...]] = []
     watched: list[tuple[Signal, Floats]] = []
     findings, blank = [], np.ones(table.frame.height, np.bool_)

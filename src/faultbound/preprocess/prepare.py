@@ -14,6 +14,7 @@ from faultbound.preprocess.history import History, assemble, no_history
 from faultbound.preprocess.labels import Labels
 from faultbound.preprocess.outages import with_usual_outages
 from faultbound.preprocess.schema import Schema, Signal, find_signals, find_switches
+from faultbound.preprocess.spacing import spacing_flaws
 from faultbound.preprocess.steps import LARGEST_READING
 
 # A signal with fewer values than this, where others have many more, cannot be learned or back-tested.
@@ -47,13 +48,15 @@ def prepare(
     notes = list(dict.fromkeys(note for table in tables for note in table.notes))
     clocks = [seconds_of(table.frame[table.time]) for table in tables if table.time]
     period: float | None
+    if flaw := next(spacing_flaws(tables), None):
+        raise InputError(flaw)
     if plant:
         if ignored := set(ignore) & {signal.name for signal in plant.signals}:
             raise InputError(f"The plant needs {listed(sorted(ignored))}, so it cannot be ignored.")
         signals, period = plant.signals, plant.period
         tables = [Schema(signals=tuple(signals)).named(table) for table in tables]
     else:
-        signals, found = find_signals(tables, [*ignore, *([labels.column] if labels else [])])
+        signals, found = find_signals(tables, [*ignore, *tables[0].aside, *([labels.column] if labels else [])])
         known = {folded(name) for name in tables[0].frame.columns}
         if later := {name: None for table in tables[1:] for name in table.frame.columns if folded(name) not in known}:
             notes.append(f"Left out, as the first log lacks them: {listed(later)}.")

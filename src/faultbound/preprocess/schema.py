@@ -22,6 +22,8 @@ from faultbound.preprocess.running import Running, codes_for
 # Where no history says otherwise, a signal or a feed is lost after so many missing rows.
 LOST_AFTER = 20
 
+_ADVICE = "If it was misread, see `faultbound check`, and give --separator, --decimal or --header-row."
+
 
 class Signal(Strict):
     """A column of the log. A counter is judged by its increase in each row.
@@ -119,7 +121,7 @@ def find_signals(tables: Sequence[Table], skip: Collection[str]) -> tuple[list[S
     notes = [f"Left out, as they hold no values: {listed(empty)}."] if empty else []
     notes += [f"Left out, as they hold text: {listed(free_text)}."] if free_text else []
     if not signals:
-        raise InputError(" ".join([f"{first.source} has no column of numbers to monitor.", *notes]))
+        raise InputError(" ".join([f"{first.source} has no column of numbers to monitor.", *notes, _ADVICE]))
     return signals, notes
 
 

@@ -1,6 +1,7 @@
 """Delimited text as tables. Polars parses it: directly where it is clean, and line by line where it is not."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +15,10 @@ from faultbound.io.cells import Mark, decimal_mark, typed
 from faultbound.io.files.header import Header, find_layout, kind_of
 from faultbound.io.files.lines import line_blocks
 from faultbound.io.files.ragged import ragged_table
-from faultbound.io.files.separators import SPACES, find_separator, records_in, split
+from faultbound.io.files.separators import SPACES, find_separator, given_separator, records_in, split
 from faultbound.io.files.streams import LONGEST_LINE, LONGEST_PREAMBLE, Opened
 from faultbound.io.table import Reading, Table
+from faultbound.io.time_formats import spelled_times
 
 # Large enough to keep all cores busy, and small enough that a few copies of a block are little memory.
 BLOCK_BYTES = 2**24
@@ -32,16 +34,16 @@ class TextFile:
     def __init__(self, opened: Opened, reading: Reading, signals: Collection[str], verbatim: Collection[str]) -> None:
         self.opened, self.encoding = opened, reading.encoding
         head = self._head()
-        self.separator = find_separator(head)
+        self.separator = given_separator(reading.separator) if reading.separator else find_separator(head)
         if hint := re.fullmatch(r'"?sep=([\t;|,])"?', head[0].strip(" ")):
-            self.separator, head[0] = hint[1], ""
+            self.separator, head[0] = self.separator if reading.separator else hint[1], ""
         records = dict(records_in(head, 1, self.separator, None))
         rows = [split(records.get(line, ""), self.separator) for line in range(1, len(head) + 1)]
-        self.layout = find_layout(rows, signals, opened.source)
+        self.layout = find_layout(rows, signals, opened.source, reading.header_row)
         body = [row for row in rows[self.layout.start :] if any(row)]
         if self.separator == SPACES and body and self.layout.header is not None:
             self.layout = _spaced_names(self.layout, head[self.layout.header], body[0])
-        self._verbatim = self.layout.places(verbatim)
+        self._verbatim = self.layout.places([*verbatim, *spelled_times(self.layout.names, reading)])
         self._above = head[: self.layout.start]
         self._headers = [line.strip() for line in self._above[self.layout.header or 0 :] if line.strip()]
         width = len(self.layout.names)
@@ -49,7 +51,7 @@ class TextFile:
         proven = decimal_mark(pl.Series([cell for row in body for cell in row], dtype=pl.String))
         has_commas = any(re.fullmatch(r"-?\d+,\d+", cell) for row in body for cell in row)
         # The history's decimal comma is no reason to take a later file's 1.234 for a thousand.
-        self.mark: Mark | None = proven or (reading.decimal_mark if has_commas else None)
+        self.mark: Mark | None = reading.decimal or proven or (reading.decimal_mark if has_commas else None)
         self._has_commas = self.mark == "," or (self.mark is None and has_commas)
         plain = re.compile(rf"([-+]?\d*{',' if self._has_commas else '[.]'}?\d+([eE][-+]?\d+)?|NaN|)")
         self._schema: Mapping[str, Any] = {
@@ -80,8 +82,9 @@ class TextFile:
                 )
                 return sum(int(np.count_nonzero(block == byte[0])) for block in blocks) - above.count(byte)
 
-            has_plain_ends = b"\r" not in opened.read(0, _HEAD_BYTES).replace(b"\r\n", b"")[:-1]
-            if has_plain_ends and (table := self._clean(opened.path, self._schema, len(self._above) + 1, count)):
+            head = opened.read(0, _HEAD_BYTES)
+            is_plain = b"\r" not in head.replace(b"\r\n", b"")[:-1] and BOM_UTF8 not in head[1:]
+            if is_plain and (table := self._clean(opened.path, self._schema, len(self._above) + 1, count)):
                 return [table]
         return list(self.pieces())
 
@@ -120,7 +123,7 @@ class TextFile:
         if commas and count(b".") != sum(text.str.count_matches(".", literal=True).sum() for text in texts):
             return None
         for text in texts:
-            is_odd = text.str.contains(r'^#|[\n\r\x00"]') | (text.str.len_bytes() > LONGEST_LINE)
+            is_odd = text.str.contains(r'^#|[\n\r\x00\ufeff"]') | (text.str.len_bytes() > LONGEST_LINE)
             if is_odd.any() or (text == self.layout.names[int(text.name)]).any():
                 return None
         return self._typed(Table(frame, self.opened.source, lines=line + np.arange(frame.height)))
@@ -144,7 +147,7 @@ class TextFile:
         if len(rows) and is_open and decimal_mark(column) is None:
             raise InputError(
                 f"{table.source}, {table.place(rows[0])}: the comma in {column[rows[0]]!r} may mark decimals or "
-                "thousands, and no other cell settles it. Export the log without marks for thousands, or with points."
+                "thousands, and no other cell settles it. Give the decimal mark with --decimal (decimal=)."
             )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from faultbound.base.errors import InputError, listed
+from faultbound.base.errors import InputError
 from faultbound.io.cells import NO_VALUE, NUMBER
 from faultbound.io.dates import CLOCK, DATE, RESPELLED
 from faultbound.io.files.streams import LONGEST_PREAMBLE, check_columns
@@ -20,7 +20,9 @@ _UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|.{0,12}[°%²³^µ].{0,8}|[a-z]{1,7}\d?/[a-z]{1,7}\d?|-|(hh|yy|dd|mm)[-/.:hmsdy ]+|deg ?[cf]?|"
     r"[mkc]?(m|g|l|s|v|a|w|wh|va|var|pa|bar[ag]?|hz|n|nm|j)|[cfkth]|m3|psi[ag]?|rpm|pp[mb]|sec|min|mph|gpm|ntu|units?"
 )
-_UNIT_IN_NAME = re.compile(r".+?[(\[]([^()\[\]]{1,20})[)\]]")
+_UNIT_IN_NAME = re.compile(r"(.+?)[(\[]([^()\[\]]{1,20})[)\]]")
+_PHASE = re.compile(r"[ABCN]|AB|BC|CA|L[123]|(?i:phase \w+)")
+_ELECTRIC_UNIT = re.compile(r"[\W_]([kM]?(?:Wh|VA[Rr]?h?|varh?)|[kM][WVA]|W|Hz)[\W_]*$")
 # So many rows of data end the search for a header. A preamble may hold shorter tables of its own.
 _ROWS_OF_DATA = 4
 # Rows of names, units and descriptions that may stand above the data.
@@ -54,45 +56,101 @@ def kind_of(cell: str) -> str:
     return "word" if cell and not _NO_VALUE.match(cell) else ""
 
 
-def find_layout(rows: Sequence[Row], signals: Collection[str], source: str) -> Header:
-    """`rows` hold stripped cells. `signals` are names that the header is likely to have."""
+def find_layout(rows: Sequence[Row], signals: Collection[str], source: str, line: int | None = None) -> Header:
+    """`rows` hold stripped cells. `signals` are names that the header is likely to have, and `line` is its own."""
+    if line and not (0 < line <= len(rows) and any(rows[line - 1])):
+        raise InputError(f"{source} has no header in line {line}. Give --header-row (header_row=) its line, from 1.")
     filled = [number for number, row in enumerate(rows) if any(row)]
     if len(rows) > LONGEST_PREAMBLE and not any(any(rows[n][1:]) or kind_of(rows[n][0]) != "word" for n in filled):
         raise InputError(
-            f"{source} has no table of values within the limit of {LONGEST_PREAMBLE:,} lines from its top."
+            f"{source} has no table of values within the limit of {LONGEST_PREAMBLE:,} lines from its top. "
+            "If it has one, give its --separator (separator=)."
         )
     if not filled:
         raise InputError(f"{source} is empty.")
     check_columns(max(map(len, rows)), source)
     known = {folded(name) for name in signals}
-    start = _first_data(rows, filled)
+    start = max(_first_data(rows, [n for n in filled if n >= (line or 0) - 1]), line or 0)
+    if line == 0 and _are_column_numbers(rows[filled[0]]):
+        start = filled[0]
     body = [rows[number] for number in filled if number >= start][:_BODY_ROWS]
     width = Counter(map(len, body)).most_common(1)[0][0] if body else len(rows[filled[-1]])
     used = max(sum(map(bool, row)) for row in body or [rows[filled[-1]]])
     above = [number for number in filled if number < start][-_HEADER_ROWS:]
-    header = _best_header(rows, above, used, known)
-    if header is None:
+    header = _best_header(rows, above, used, known) if line is None else line - 1
+    if header is None or header < 0:
         return Header([""] * width, {}, None, start)
     names = [_name(cell) for cell in rows[header]]
     names[0] = names[0].removeprefix("# ").strip()
     while len(names) > width and not names[-1]:
         names.pop()
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(f"{source}, line {header + 1}: more than one column is named {listed(repeated)}. Rename them.")
+    names = _told_apart(names, [rows[n] for n in above if n > header], [rows[n] for n in above[::-1] if n < header])
     if len(names) == width - 1 and all(row[-1] and row[0].isdecimal() for row in body) and _counts_rows(body):
         names.insert(0, "")  # R writes no header for its row numbers
     units = units_in_names(names)
-    start = next((number for number in above if number > header and _is_spoilt_data(rows[number])), start)
+    start = next((number for number in filled if header < number < start and _is_spoilt_data(rows[number])), start)
     below = [rows[number] for number in above if header < number < start]
     if below and (_unit_share(best := max(below, key=_unit_share)) or max(map(len, best)) <= 8):
         units |= {name: _bare(unit) for name, unit in zip(names, best, strict=False) if name and unit.strip("-[]()")}
     return Header(names, units, header, start)
 
 
+def plain_layout(names: Sequence[str]) -> Header:
+    """For a format whose columns come with their names."""
+    distinct = numbered([name.strip() for name in names] if len({*map(str.strip, names)}) == len(names) else names)
+    return Header(distinct, units_in_names(distinct), 0 if any(names) else None, 0)
+
+
+def _told_apart(names: list[str], below: Sequence[Row], above: Sequence[Row]) -> list[str]:
+    """Repeated names take the words of the nearest other row of the header that makes them differ, else numbers."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        places.setdefault(name, []).append(place)
+    others = [*below, *map(_spread, above)]
+    names = names.copy()
+    for name, own in places.items():
+        for number, row in enumerate(others if name and len(own) > 1 and not is_time_name(name) else ()):
+            words = [
+                _name(row[place]) if place < len(row) else "".join(row[-1:]) * (number >= len(below)) for place in own
+            ]
+            if len(set(words)) == len(own):
+                for place, word in zip(own, words, strict=True):
+                    names[place] = (f"{name} {word}" if number < len(below) else f"{word} {name}").strip()
+                break
+    return numbered(names)
+
+
+def _spread(row: Row) -> list[str]:
+    """A heading over several columns stands in the first of them."""
+    spread = [""]
+    for cell in row:
+        spread.append(cell or spread[-1])
+    return spread[1:]
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    """The second `Volt` becomes `Volt (2)`."""
+    taken, counts, distinct = set(names), Counter[str](), []
+    for name in names:
+        counts[name] += 1
+        while name and counts[name] > 1 and f"{name} ({counts[name]})" in taken:
+            counts[name] += 1
+        distinct.append(f"{name} ({counts[name]})" if name and counts[name] > 1 else name)
+    return distinct
+
+
 def units_in_names(names: Sequence[str]) -> dict[str, str]:
-    """The unit in a name such as `Flow (m3/h)`."""
-    matches = {name: _UNIT_IN_NAME.fullmatch(name[-100:]) for name in names}
-    return {name: match[1].strip() for name, match in matches.items() if match and not match[1].isdecimal()}
+    """The unit in a name such as `Flow (m3/h)`. In `Energy Wh (A)`, or beside a `Voltage (B)`, A is a phase."""
+    units, present = {}, set(names)
+    for name in names:
+        if (match := _UNIT_IN_NAME.fullmatch(re.sub(r" \(\d+\)$", "", name[-100:]))) and not match[2].isdecimal():
+            stem, unit = match[1], match[2].strip()
+            if _PHASE.fullmatch(unit):
+                stated = _ELECTRIC_UNIT.search(stem)
+                is_phase = unit not in ("A", "C", "N") or f"{stem}(B)" in present or f"{stem}[B]" in present
+                unit = stated[1] if stated else "" if is_phase else unit
+            units[name] = unit
+    return {name: unit for name, unit in units.items() if unit}
 
 
 def _first_data(rows: Sequence[Row], filled: Sequence[int]) -> int:

@@ -10,6 +10,10 @@ from faultbound.io.files.streams import LONGEST_LINE, Opened, line_too_long
 _SAMPLE = 2**16
 # No log holds these. A form feed, an escape or DOS's end of file may turn up in one.
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
+_CELL_END = re.compile(rb"[,;\t\r\n]")
+_FOREIGN = re.compile(rb"[\x80-\xff]{3}|[\x81-\x9f][\x40-\xfc][\x81-\x9f]|\x81")
+# The library's measure of how unlike any language a text is.
+_MOST_CHAOS = 0.15
 
 
 def line_blocks(opened: Opened, encoding: str | None, size: int) -> Iterator[tuple[int, bytes]]:
@@ -27,7 +31,8 @@ def line_blocks(opened: Opened, encoding: str | None, size: int) -> Iterator[tup
                 f"{opened.source}, line {line}: the file is binary, cut short, or in another encoding. "
                 "If it is text, name its encoding with --encoding (encoding=)."
             ) from None
-        block = block if start else block.removeprefix(codecs.BOM_UTF8)
+        if decoder:  # a logger that appends may write the mark before each line
+            block = block.replace(codecs.BOM_UTF8, b"")
         end = len(block) if last else _end_of_lines(block)
         block, rest = block[:end].removesuffix(b"\x1a"), block[end:]
         if b"\r" in block:
@@ -57,15 +62,23 @@ def _encoding_of(block: bytes, at_start: bool, given: str | None, source: str) -
     from charset_normalizer import from_bytes
 
     wide = ["utf_16", "utf_16_le", "utf_16_be"] if at_start and b"\0" in block[:_SAMPLE] else []
-    sample = block[:_SAMPLE] if wide else block[: max(block.rfind(b"\n"), block.rfind(b"\r"), 0) or None]
-    # Columns of digits look like noise to the library, so none of its candidates is ruled out for that.
-    found = from_bytes(sample, cp_isolation=["utf_8", *wide, "cp1252"], threshold=100, preemptive_behaviour=False)
-    if (best := found.best()) is None:
+    # Columns of digits look like noise to the library, so it gets only the cells that show the encoding.
+    first = block.rfind(b"\n", 0, match.start()) + 1 if (match := re.search(rb"[\x80-\xff]", block)) else 0
+    cells = _CELL_END.split(block[first : first + _SAMPLE])
+    cells = [cell for cell in cells[:-1] if not cell.isascii()] or cells[-1:]  # the last may be cut
+    sample = block[:_SAMPLE] if wide else b" ".join(dict.fromkeys(cells))
+    # A Western word seldom has three accented letters in a row, or a byte that starts a Japanese one.
+    others = ["cp1251", "cp932"] if _FOREIGN.search(sample) else []
+    pages = ["utf_8", *wide, "cp1252", *others]
+    found = from_bytes(sample, cp_isolation=pages, threshold=100, preemptive_behaviour=False)
+    if not wide and any("utf_8" in match.could_be_from_charset for match in found):
+        return "utf_8"
+    if (best := found.best()) is None or (not wide and others and best.chaos > _MOST_CHAOS):
         raise InputError(
-            f"{source} is binary, or is text in an encoding other than UTF-8, UTF-16 and cp1252. "
-            "If it is text, name its encoding with --encoding (encoding=)."
+            f"{source} is binary, or its encoding cannot be told. If it is text, name its encoding with --encoding "
+            "(encoding=), such as cp1250, cp1252 or gbk."
         )
-    return "utf_8" if any(match.encoding == "utf_8" for match in found) and not wide else best.encoding
+    return best.encoding
 
 
 def _end_of_lines(block: bytes) -> int:

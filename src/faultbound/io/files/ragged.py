@@ -38,7 +38,8 @@ def ragged_table(text: str, first: int, separator: str, width: int, headers: Col
     if len(wrong := lines.filter((pl.col("filled") > width) | ((pl.col("count") < width) & is_spaced))):
         raise InputError(
             f"{source}, line {wrong['line'][0]}: it has {wrong['filled'][0]} cells, but the log has {width} "
-            "columns. Mend the line, and put quotes around any cell that holds the separator."
+            "columns. Mend the line, and put quotes around any cell that holds the separator. If the columns are "
+            "wrong, give --separator or --header-row (separator=, header_row=)."
         )
     odd = {"remarks or repeated headers, left out": remarks, "too few cells, the rest taken as missing": short}
     notes = tuple(f"{source}, {line_list(found['line'])}: {what}." for what, found in odd.items() if len(found))
@@ -55,7 +56,7 @@ def _with_cells(text: str, first: int, separator: str, source: str) -> pl.DataFr
         return lines.with_columns(cells=pl.col("text").str.extract_all(SPACED_CELL).list.join("\t"))
     if '"' not in text:
         return lines.with_columns(cells="text")
-    cell = rf'(?: *"(?:[^"]|"")*" *|[^"{separator}]*)'
+    cell = rf'(?: *"(?:[^"]|"")*" *|[^"{re.escape(separator)}]*)'
     is_regular = lines["text"].str.contains(f"^{cell}(?:{re.escape(separator)}{cell})*$")
     if not is_regular.all():
         records = list(records_in(lines["text"].to_list(), first, separator, source))

@@ -27,6 +27,13 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def given_separator(word: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}.get(word.lower(), word)
+    if len(separator) != 1 or separator not in "\t ,;|:~^/!#@$&*=":
+        raise InputError(f"{word[:20]!r} cannot part cells. Give --separator one mark, such as ';', or tab or space.")
+    return separator
+
+
 def find_separator(lines: Sequence[str]) -> str:
     """The one under which most of the last lines' text is numbers and times."""
     filled = [line[:_SAMPLE_CHARACTERS] for line in lines if line.strip()]

@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
+import polars as pl
+
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import PathLike
 from faultbound.numerics.jit import cache_folder
@@ -39,6 +41,18 @@ def line_too_long(source: str, line: int) -> InputError:
 def check_growth(size: float, stored: float, source: str, remedy: str) -> None:
     if size > (limit := max(_FREE_BYTES, _MOST_GROWTH * stored)):
         raise InputError(f"{source} unpacks to more than the limit of {limit / 2**20:,.0f} MiB. {remedy}")
+
+
+@contextmanager
+def damage_reported(source: str, what: str) -> Iterator[None]:
+    """Libraries for binary formats raise errors of every kind on a damaged file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:120].rstrip(".")
+        raise InputError(f"{source} is not {what}, or is cut short or damaged ({cause}). Export it again.") from None
 
 
 _BLOCK = 2**22

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -10,15 +11,21 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
+from faultbound.base.errors import InputError
 from faultbound.base.outputs import PathLike
-from faultbound.io.files.columnar import MATLAB, PARQUET, MatlabFile, ParquetFile
+from faultbound.io.cells import numbers_of
+from faultbound.io.files.databases import SQLITE, Query, address_in
 from faultbound.io.files.delimited import TextFile
 from faultbound.io.files.header import Header, kind_of
-from faultbound.io.files.streams import Opened, open_log
+from faultbound.io.files.matlab import MATLAB, MatlabFile
+from faultbound.io.files.parquet import PARQUET, open_parquet
+from faultbound.io.files.side_tables import SideTables
+from faultbound.io.files.streams import open_log
 from faultbound.io.files.workbooks import OLD_EXCEL, ZIP, Workbook
 from faultbound.io.stamps import Stamper
 from faultbound.io.table import Reading, Table, line_list
-from faultbound.io.time_columns import spelling
+from faultbound.io.time_columns import epoch_unit, find_clock, spelling
+from faultbound.io.timeline import net_rises
 
 # What pandas calls a column that had no name.
 _NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
@@ -36,24 +43,48 @@ class LogFile(Protocol):
     def pieces(self) -> Iterator[Table]: ...
 
 
-def open_file(opened: Opened, reading: Reading, signals: Collection[str], verbatim: Collection[str] = ()) -> LogFile:
+@contextmanager
+def open_file(
+    log: PathLike, reading: Reading, signals: Collection[str] = (), verbatim: Collection[str] = ()
+) -> Iterator[LogFile]:
     """The format is told by the content, not by the name. `verbatim` columns stay text, so that 007 is not 7."""
-    start = opened.read(0, 8)
-    if start.startswith((ZIP, *OLD_EXCEL)):
-        return Workbook(opened, reading, signals, verbatim)
-    if start.startswith(PARQUET) and b"\x15" in start:
-        return ParquetFile(opened)
-    if start.startswith(MATLAB) and b"MAT-file" in opened.read(0, 24):
-        return MatlabFile(opened)
-    return TextFile(opened, reading, signals, verbatim)
+    if address := address_in(log):
+        yield Query(address, address, reading, verbatim)
+        return
+    with open_log(log) as opened:
+        start = opened.read(0, 24)
+        if start.startswith(SQLITE):
+            if opened.path is None:
+                raise InputError(f"{opened.source} is an SQLite database. Give its own file, unpacked.")
+            yield Query(f"sqlite:///{opened.path}", opened.source, reading, verbatim)
+        elif reading.query:
+            raise InputError(f"--query (query=) is for a database, and {opened.source} is none.")
+        elif start.startswith((ZIP, *OLD_EXCEL)):
+            yield Workbook(opened, reading, signals, verbatim)
+        elif start.startswith(PARQUET) and b"\x15" in start[:8]:
+            with open_parquet(opened) as file:
+                yield file
+        elif start.startswith(MATLAB) and b"MAT-file" in start:
+            yield MatlabFile(opened)
+        else:
+            yield TextFile(opened, reading, signals, verbatim)
 
 
 def untimed_table(path: PathLike, reading: Reading, verbatim: Collection[str]) -> Table:
     """A file's cells under their names, with no column taken for the time."""
-    with open_log(path) as opened:
-        file = open_file(opened, reading, (), verbatim)
+    with open_file(path, reading, (), verbatim) as file:
         table = _joined(file.whole())
     return _named(table, _names(file.layout, table.frame), file.layout)
+
+
+def untimed_pieces(log: PathLike, reading: Reading, verbatim: Collection[str]) -> Iterator[Table]:
+    """The same in pieces, without empty rows and a footer."""
+    with open_file(log, reading, (), verbatim) as file:
+        pieces = _full(file.pieces())
+        first = next(pieces)
+        named = partial(_named, names=_names(file.layout, first.frame), layout=file.layout)
+        time = find_clock(named(first), reading, ()).columns
+        yield from _trimmed(map(named, chain([first], pieces)), time)
 
 
 def _named(table: Table, names: dict[str, str], layout: Header) -> Table:
@@ -61,29 +92,39 @@ def _named(table: Table, names: dict[str, str], layout: Header) -> Table:
     return replace(table, frame=frame, named=layout.header is not None, units=layout.units)
 
 
-def timed_tables(opened: Opened, reading: Reading, signals: Collection[str], whole: bool) -> Iterator[Table]:
+def timed_tables(file: LogFile, reading: Reading, signals: Collection[str], whole: bool) -> Iterator[Table]:
     """The file as one table, or as consecutive pieces."""
-    file = open_file(opened, reading, signals)
     pieces = iter([_joined(file.whole())]) if whole else _full(file.pieces())
     first = next(pieces)
-    named = partial(_named, names=_names(file.layout, first.frame), layout=file.layout)
+    names = _names(file.layout, first.frame)
+    places = {name: int(place) for place, name in names.items()}
+    sides = SideTables(_named(first, names, file.layout), places, file.layout.names, reading)
+
+    def named(table: Table) -> Table:
+        return sides.stacked(_named(table, names, file.layout))
+
     later = () if whole else map(named, islice(_full(file.pieces()), 1, None))
-    stamper = Stamper(named(first), later, reading, signals)
-    following: Table | None = first
+    stamper = Stamper(first := named(first), later, reading, signals)
+    tables = _trimmed(chain(iter([first]), map(named, pieces)), stamper.columns)
     del first
+    yield from map(stamper.stamped, tables)
+
+
+def _trimmed(pieces: Iterator[Table], time: tuple[str, ...]) -> Iterator[Table]:
+    following: Table | None = next(pieces)
     while (table := following) is not None:
         following = next(pieces, None)
-        table = _without_empty_rows(named(table), stamper.columns, is_last=following is None)
-        yield stamper.stamped(table)
+        yield _without_empty_rows(table, time, is_last=following is None)
 
 
 def _joined(tables: list[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
+    lines = [table.lines for table in tables if table.lines is not None]
     return replace(
         tables[0],
         frame=pl.concat([table.frame for table in tables], how="vertical_relaxed"),
-        lines=np.concatenate([table.lines for table in tables if table.lines is not None]),
+        lines=np.concatenate(lines) if lines else None,
         notes=tuple(chain.from_iterable(table.notes for table in tables)),
     )
 
@@ -114,7 +155,7 @@ def _names(layout: Header, frame: pl.DataFrame) -> dict[str, str]:
             if not column.count() and (layout.header is not None or is_edge) and frame.width > 1:
                 continue
             free = [word for word in ("time", "time of day") if word not in {*taken, *names.values()}]
-            if free and spelling(column) in ("date", "clock"):
+            if free and (spelling(column) in ("date", "clock") or (not names and _counts_from_1970(column))):
                 name = free[0]
             elif layout.header is None:
                 name, unnamed = f"x{unnamed}", unnamed + 1
@@ -125,6 +166,13 @@ def _names(layout: Header, frame: pl.DataFrame) -> dict[str, str]:
                 name += " (unnamed)" * (name in taken)
         names[column.name] = name
     return names
+
+
+def _counts_from_1970(column: pl.Series) -> bool:
+    numbers = numbers_of(column.head(1000), {})
+    numbers = numbers[np.isfinite(numbers)]
+    is_dated = len(numbers) > 0 and epoch_unit(numbers.min()) is not None
+    return is_dated and bool(abs(net_rises(numbers)) >= 0.6 * np.count_nonzero(np.diff(numbers)) > 0)
 
 
 def _numbers_rows(column: pl.Series) -> bool:

@@ -1,6 +1,5 @@
 """Excel workbooks. A sheet becomes text, so that it shares the rules for headers, numbers and dates."""
 
-import contextlib
 import io
 import string
 import zipfile
@@ -15,8 +14,9 @@ import polars as pl
 from faultbound.base.errors import InputError, listed, suggestion
 from faultbound.io.cells import decimal_mark, typed
 from faultbound.io.files.header import find_layout
-from faultbound.io.files.streams import CELL_BYTES, LONGEST_PREAMBLE, Opened, check_growth
+from faultbound.io.files.streams import CELL_BYTES, LONGEST_PREAMBLE, Opened, check_growth, damage_reported
 from faultbound.io.table import Reading, Table, match_names
+from faultbound.io.time_formats import spelled_times
 
 ZIP = b"PK\x03\x04"
 # The container of Excel 5 to 2003, and the bare sheets of Excel 2 to 4.
@@ -36,14 +36,23 @@ class Workbook:
             name, cells = _chosen(sheets, reading.sheet, opened.source)
         head = cells.head(min(LONGEST_PREAMBLE + 100, _HEAD_CELLS // max(cells.width, 1) + 30))
         rows = [[(cell or "").strip() for cell in row] for row in head.iter_rows()]
-        self.layout = find_layout(
-            rows, signals, f"{opened.source}, sheet {name!r}" if len(sheets) > 1 else opened.source
-        )
+        place = f"{opened.source}, sheet {name!r}" if len(sheets) > 1 else opened.source
+        self.layout = find_layout(rows, signals, place, reading.header_row)
         body = cells[self.layout.start :]
         # Numbers that were pasted in as text may have decimal commas.
-        mark = decimal_mark(pl.Series([cell for row in rows for cell in row if "," in cell], dtype=pl.String))
-        kept, columns = self.layout.places(verbatim), (_plain_times(c).alias(str(k)) for k, c in enumerate(body))
-        frame = pl.DataFrame([column if column.name in kept else typed(column, mark) for column in columns])
+        mark = reading.decimal or decimal_mark(
+            pl.Series([cell for row in rows for cell in row if "," in cell], dtype=pl.String)
+        )
+        kept, columns = (
+            self.layout.places([*verbatim, *spelled_times(self.layout.names, reading)]),
+            (_plain_times(c).alias(str(k)) for k, c in enumerate(body)),
+        )
+        frame = pl.DataFrame(
+            [
+                column if column.name in kept else typed(column, mark if column.str.contains(",").any() else None)
+                for column in columns
+            ]
+        )
         others = [other for other in sheets if other != name]
         note = f"{opened.source}: read the sheet {name!r}. Choose {listed(others)} with --sheet (sheet=)."
         lines = self.layout.start + 1 + np.arange(frame.height)
@@ -67,18 +76,6 @@ def _plain_times(column: pl.Series) -> pl.Series:
     if is_dated.any() and column.filter(is_dated).str.ends_with(" 00:00:00").all():
         return column.str.strip_suffix(" 00:00:00")
     return column
-
-
-@contextlib.contextmanager
-def damage_reported(source: str, what: str) -> Iterator[None]:
-    """Libraries for binary formats raise errors of every kind on a damaged file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (Exception, pl.exceptions.PanicException) as error:
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:120].rstrip(".")
-        raise InputError(f"{source} is not {what}, or is cut short or damaged ({cause}). Export it again.") from None
 
 
 def _chosen(sheets: Sheets, wanted: str | int | None, source: str) -> tuple[str, pl.DataFrame]:

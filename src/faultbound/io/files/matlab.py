@@ -1,4 +1,4 @@
-"""Parquet and MATLAB files, whose columns come with names and types."""
+"""MATLAB files."""
 
 import math
 from collections import Counter
@@ -9,40 +9,12 @@ import numpy as np
 import polars as pl
 
 from faultbound.base.errors import InputError, listed
-from faultbound.io.files.header import Header, units_in_names
-from faultbound.io.files.streams import CELL_BYTES, Opened, check_columns, check_growth
-from faultbound.io.files.workbooks import damage_reported
+from faultbound.io.files.header import plain_layout
+from faultbound.io.files.streams import CELL_BYTES, Opened, check_columns, check_growth, damage_reported
 from faultbound.io.table import Table
 
-PARQUET, MATLAB = b"PAR1", b"MATLAB "
-PIECE_CELLS = 2**21
+MATLAB = b"MATLAB "
 _DEEPEST_STRUCTURE = 4
-
-
-class ParquetFile:
-    def __init__(self, opened: Opened) -> None:
-        self.opened = opened
-        with damage_reported(opened.source, "a Parquet file"):
-            opened.file.seek(0)
-            scan = pl.scan_parquet(opened.path or opened.file, glob=False, hive_partitioning=False)
-            names = scan.collect_schema().names()
-            check_columns(len(names), opened.source)
-            self._rows = scan.select(pl.len()).collect().item()
-        self._scan = scan.select(pl.nth(k).alias(str(k)) for k in range(len(names)))
-        self.layout = _layout(names)
-
-    def whole(self) -> list[Table]:
-        size = self._rows * len(self.layout.names) * CELL_BYTES
-        check_growth(size, self.opened.size, self.opened.source, "Use a part of it, or `faultbound detect`.")
-        with damage_reported(self.opened.source, "a Parquet file"):
-            return [Table(self._scan.collect(), self.opened.source)]
-
-    def pieces(self) -> Iterator[Table]:
-        rows = max(PIECE_CELLS // len(self.layout.names), 1)
-        for start in range(0, max(self._rows, 1), rows):
-            with damage_reported(self.opened.source, "a Parquet file"):
-                frame = self._scan.slice(start, rows).collect()
-            yield Table(frame, self.opened.source)
 
 
 class MatlabFile:
@@ -74,7 +46,7 @@ class MatlabFile:
             count = array.shape[1]
             names += [name] if count == 1 else [f"{name}_{k + 1}" * (len(kept) > 1) for k in range(count)]
             columns += list(array.T.astype(float))
-        self.layout = _layout(names)
+        self.layout = plain_layout(names)
         shorter = [name for name in arrays if name not in kept]
         notes = (f"{source}: left out, as they have fewer than {rows:,} rows: {listed(shorter)}.",) * bool(shorter)
         self._table = Table(pl.DataFrame({str(k): column for k, column in enumerate(columns)}), source, notes=notes)
@@ -92,9 +64,3 @@ def _arrays_in(variables: Mapping[str, Any], prefix: str, depth: int) -> Iterato
             yield from _arrays_in(value, f"{prefix}{name}.", depth - 1)
         elif isinstance(value, np.ndarray) and name[0] != "_" and value.dtype.kind in "biuf" and 0 < value.ndim < 3:
             yield from [(prefix + name, value)] * (value.size > 1)
-
-
-def _layout(names: list[str]) -> Header:
-    if len({name.strip() for name in names}) == len(names):
-        names = [name.strip() for name in names]
-    return Header(names, units_in_names(names), 0 if any(names) else None, 0)
