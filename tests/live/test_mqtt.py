@@ -1,6 +1,8 @@
+import ssl
 import subprocess
 import time
 from contextlib import closing
+from datetime import timedelta
 from unittest import mock
 
 import numpy as np
@@ -110,6 +112,28 @@ def test_a_stop_in_a_backlog_loses_no_row(tanks, model, broker, tmp_path):
     assert_as_detect(judged(verdicts), tanks, log)
 
 
+def test_tags_outlast_a_kill_within_a_row_and_one_wrong_clock(tanks, model, broker, tmp_path):
+    log = dated(tank_log(120).drop("fault"))
+    options = [model, "--mqtt", broker.url, "--tags", "plant/{tag}", "--client-id", "t", "--state", tmp_path / "state"]
+    messages = [
+        (f"plant/{name}", {"value": row[name], "time": row["time"] + timedelta(hours=2 * (name == "level2"))})
+        for row in log.to_dicts()
+        for name in tanks.signals
+    ]
+    with plant_side(broker) as (publish, _):
+        with Watcher(*options, "--wait", "1min") as first:
+            first.until_told("Connected")
+            for message in messages[:302]:
+                publish(*message)
+            first.until(lambda: len(first.judged) == 60)
+        for message in messages[302:]:
+            publish(*message)
+        with Watcher(*options, "--wait", "1min") as second:
+            second.until(lambda: second.judged and second.judged[-1]["time"] == log["time"][-1].isoformat())
+    assert "'level2' is 2 h ahead" in "".join(first.log)
+    assert_as_detect(list({line["time"]: line for line in first.judged + second.judged}.values()), tanks, log)
+
+
 def test_an_old_subscription_feeds_nothing_and_an_error_is_the_last_word(model, log, broker):
     options = [model, "--mqtt", broker.url, "--client-id", "reused", "--publish", "plant/verdicts"]
     with Watcher(*options, "--topic", "north/#") as watcher:
@@ -194,6 +218,24 @@ def test_tls_and_passwords(tanks, model, log, tmp_path, monkeypatch):
         piped(log.write_csv(), model, "--mqtt", url, "--publish", "plant/verdicts", "--mqtt-ca", authority)
         wait_for(lambda: len(verdicts) == len(log))
     assert_as_detect(verdicts, tanks, log)
+
+
+def test_a_plain_authority_is_trusted_where_python_is_strict(model, log, tmp_path):
+    authority, key, signed = (tmp_path / name for name in ("ca.pem", "key.pem", "broker.pem"))
+    new = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
+    subprocess.run([*new, "-subj", "/CN=CA", "-keyout", tmp_path / "ca.key", "-out", authority], check=True)
+    signer = ["-CA", authority, "-CAkey", tmp_path / "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*new, "-subj", "/CN=broker", "-keyout", key, "-out", signed, *signer], check=True)
+
+    def strict(create=ssl.create_default_context, **options):
+        (context := create(**options)).verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    settings = f"allow_anonymous true\ncertfile {signed}\nkeyfile {key}"
+    with closing(Mosquitto(tmp_path, settings)) as broker, mock.patch.object(ssl, "create_default_context", strict):
+        url = broker.url.replace("mqtt:", "mqtts:")
+        ran, _ = piped(log[:5].write_csv(), model, "--mqtt", url, "--publish", "v", "--mqtt-ca", authority)
+    assert (ran.code, "Connected" in ran.err) == (0, True), ran.err
 
 
 @pytest.mark.parametrize(

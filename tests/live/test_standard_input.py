@@ -62,6 +62,19 @@ def test_rows_are_resampled_as_the_history_was(tmp_path):
     assert verdicts == detector.detect(tmp_path / "log.csv").rows[:-1].to_dicts()
 
 
+@pytest.mark.parametrize("form", ["csv", "json"])
+def test_a_quality_column_counts_as_in_a_file(tanks, model, log, tmp_path, form):
+    is_odd = pl.col("time") % 50 == 7
+    words = {"level1 quality": ("Bad", "Good"), "status": ("error", "ok"), "quality": ("bad", "good")}
+    log = log.with_columns(
+        **{name: pl.when(is_odd).then(pl.lit(a)).otherwise(pl.lit(b)) for name, (a, b) in words.items()}
+    )
+    log.write_csv(tmp_path / "log.csv")
+    verdicts = piped(FORMS[form](log), model)[1]
+    assert verdicts[7]["status"] == "degraded"
+    assert_as_detect(verdicts, tanks, tmp_path / "log.csv")
+
+
 def test_the_times_key_can_be_named(tanks, model, log):
     assert_as_detect(piped(log.rename({"time": "when"}).write_ndjson(), model, "--time", "when")[1], tanks, log)
 

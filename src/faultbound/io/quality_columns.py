@@ -1,14 +1,14 @@
 """Columns that give the quality of the value beside them, in a log with a column for each signal."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from faultbound.base.errors import listed
 from faultbound.io.cells import holds_text
-from faultbound.io.quality import good_codes, is_quality_name, stated_quality
+from faultbound.io.quality import code_of, good_codes, is_good, is_quality_name, stated_quality
 from faultbound.io.row_keys import holds_numbers
 from faultbound.io.table import Table, folded, match_names
 
@@ -34,13 +34,9 @@ class QualityColumns:
         codes = {name: found for name, found in codes.items() if _are_qualities(found, name, usual)}
         values = [c.name for c in frame if c.name not in (first.time, *codes) and (holds_numbers(c) or not c.count())]
         values = [name for name in values if frame[name].count()] or values
-        beside = dict(zip(frame.columns[1:], frame.columns, strict=False))
-        in_pairs = {*values} <= {beside.get(name) for name in codes}
-        for name, found in codes.items():
-            own = [value for value in values if _stem(value) == _stem(name) != ""]
-            signal = own[0] if own else values[0] if len(values) == 1 else beside.get(name) if in_pairs else None
-            if signal and signal != first.time:
-                self._columns[name] = signal, next(iter(good_codes(list(found), name, usual)), "good")
+        for name, signal in _owners(codes, values, frame.columns).items():
+            if signal != first.time:
+                self._columns[name] = signal, next(iter(good_codes(list(codes[name]), name, usual)), "good")
 
     def applied(self, table: Table) -> Table:
         """The table, in which values of bad quality are missing."""
@@ -59,6 +55,29 @@ class QualityColumns:
                 reading=table.reading.updated(good_quality=usual if stated_quality(usual, name) is None else None),
             ).noting(*notes)
         return table
+
+
+def row_qualities(keys: Sequence[str], signals: Sequence[str], label: str | None) -> dict[str, str]:
+    """In a live row: the keys that may be qualities, each with the key of its signal."""
+    named = [key for key in keys if is_quality_name(_unnumbered(key)) and key not in (*signals, label)]
+    return _owners(named, signals, keys)
+
+
+def speaks_against(cell: object, name: str, usual: str | None) -> bool:
+    """Whether such a key, going by one row, says that its signal is not good."""
+    code, name = code_of(cell), _unnumbered(name)
+    is_quality = (_SURE.search(folded(name)) or _OPC.fullmatch(code)) and not re.fullmatch(r"-?\d*\.\d+", code)
+    return bool(is_quality) and not is_good({name: cell}, usual)
+
+
+def _owners(qualities: Collection[str], values: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
+    beside, owners = dict(zip(columns[1:], columns, strict=False)), {}
+    in_pairs = {*values} <= {beside.get(name) for name in qualities}
+    for name in qualities:
+        own = [value for value in values if _stem(value) == _stem(name) != ""]
+        if signal := own[0] if own else values[0] if len(values) == 1 else beside.get(name) if in_pairs else None:
+            owners[name] = signal
+    return owners
 
 
 def _unnumbered(name: str) -> str:

@@ -15,7 +15,7 @@ class Episodes:
 
     def __init__(self, stream: Stream, period: float) -> None:
         self._stream, self._period = stream, period
-        self._slots = stream.state.verdicts.events.slots
+        self._is_open = stream.state.verdicts.events.slots["open"]
         self._started: set[int] = set()
         self._open = b""
         # The number, first row and start of the feed's silence. The stream itself knows only of rows.
@@ -46,13 +46,17 @@ class Episodes:
         event["others"] = max(signals - 1 - MOST_ALSO, 0)
         return event
 
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._stream.closed or self.silence or self._is_open.tobytes() != self._open)
+
     def changes(self, first_time: float) -> Iterator[tuple[str, Records]]:
         """`first_time` is that of the first row that was pushed since the last call."""
-        stream, now_open = self._stream, self._slots["open"].tobytes()
-        is_back = bool(self.silence) and stream.rows_taken > self.silence[1]
-        if not (stream.closed or is_back or now_open != self._open):
+        if not self.has_changes:
             return
-        self._open, events = now_open, np.concatenate([stream.take_events(), stream.open_events()])
+        stream = self._stream
+        is_back = bool(self.silence) and stream.rows_taken > self.silence[1]
+        self._open, events = self._is_open.tobytes(), np.concatenate([stream.take_events(), stream.open_events()])
         if is_back:  # the gap that the rows now show is the same outage
             is_gap = (
                 (events["kind"] == LOST) & (events["first"] == self.silence[1]) & (events["last"] < events["first"])

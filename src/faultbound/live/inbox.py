@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO, TypeAlias
 
 from faultbound.base.errors import InputError
@@ -57,7 +59,8 @@ class Inbox:
 _READ_BYTES = 2**18
 
 
-def read_lines(source: BinaryIO, inbox: Inbox) -> None:
+@contextmanager
+def reading_lines(source: BinaryIO, inbox: Inbox) -> Iterator[None]:
     """Start a thread that hands over each line as soon as it is whole."""
     # A raw read gives whatever has arrived, and holds no lock that would keep Python from exiting.
     raw = getattr(source, "raw", source)
@@ -77,3 +80,4 @@ def read_lines(source: BinaryIO, inbox: Inbox) -> None:
             inbox.close(InputError(f"Cannot read standard input: {error.strerror or error}."))
 
     threading.Thread(target=read, daemon=True).start()
+    yield

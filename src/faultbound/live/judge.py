@@ -198,7 +198,8 @@ class EventJudge(Judge):
         stream, lines, before = self.stream, [], self.stream.latest_time
         for index, row in enumerate(rows):
             stream.push_part(index, index + 1)
-            lines.append(self._announce(self._episodes.changes(row.seconds)))
+            if self._episodes.has_changes:
+                lines.append(self._announce(self._episodes.changes(row.seconds)))
         judged, _ = self._count(rows, before)
         if len(seen := judged[stream.verdicts[judged, STATUS] != NO_DATA]):
             if self._is_blind:

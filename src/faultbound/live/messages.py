@@ -14,7 +14,8 @@ from pydantic_core import from_json
 from faultbound.base.errors import InputError
 from faultbound.io.cells import number_of_cell
 from faultbound.io.files.separators import given_separator
-from faultbound.io.quality import is_good, is_quality_name
+from faultbound.io.quality import is_good
+from faultbound.io.quality_columns import row_qualities, speaks_against
 from faultbound.io.stamps import is_time_name, seconds_of_cell
 from faultbound.live.samples import Batch, Contact, Sample
 from faultbound.preprocess.schema import Schema, Signal
@@ -58,7 +59,7 @@ class RowReader(Decoder):
     def __init__(self, schema: Schema, is_json: bool = False) -> None:
         self._schema = schema
         self._read: Callable[[bytes], Row | None] = self._json if is_json else self._first
-        self._signals = frozenset(schema.names)
+        self._signals = frozenset(name for name in schema.names if not name.isdecimal())
         self._codes = [column.codes for column in schema.columns]
         self._marks = repeat(schema.reading.decimal_mark)
         self._names: list[str] = []
@@ -66,7 +67,7 @@ class RowReader(Decoder):
         self._is_timed, self._has_rows = schema.reading.time is not None, False
         self._delimiter = ","
         self._places: list[int] = []
-        self._qualities: list[str] = []
+        self._qualities: dict[str, str] = {}
         self._follows_header = False
         self._time_places: list[int] = []
 
@@ -90,12 +91,9 @@ class RowReader(Decoder):
             else (number_of_cell(cell, signal.codes, mark), None)
             for cell, signal, mark in zip(map(fields.get, keys.columns), self._schema.columns, marks, strict=False)
         ]
-        is_sound = is_good({name: fields[name] for name in self._qualities}, usual)
-        return (
-            [value if is_sound else math.nan for value, _ in pairs],
-            [s for _, s in pairs],
-            _dated(keys.stamp_in(fields)),
-        )
+        bad = {key for name, key in self._qualities.items() if speaks_against(fields[name], name, usual)}
+        values = [math.nan if key in bad else value for key, (value, _) in zip(keys.columns, pairs, strict=True)]
+        return values, [stamp for _, stamp in pairs], _dated(keys.stamp_in(fields))
 
     def row(self, cells: list[float], stamps: list[object], stamp: object) -> Row:
         return self._row(cells, next((s for s in (stamp, *stamps) if s is not None), None))
@@ -110,12 +108,10 @@ class RowReader(Decoder):
         return None
 
     def _keys_of(self, names: Mapping[str, Any] | list[str]) -> Keys:
-        """A quality speaks for the row if it is called so, or if there is one value. A `status` may be the plant's."""
         if self._keys is None or list(names) != self._names:
             self._names, self._keys = list(names), find_keys(self._schema, names)
-            is_lone = len(self._keys.columns) - len(self._keys.absent) == 1
-            others = [name for name in names if name not in self._keys.columns and is_quality_name(name)]
-            self._qualities = [name for name in others if is_lone or name.casefold() == "quality"]
+            present = [key for key in self._keys.columns if key in names]
+            self._qualities = row_qualities(self._names, present, self._schema.reading.label)
         return self._keys
 
     def _json(self, message: bytes) -> Row:
@@ -149,7 +145,7 @@ class RowReader(Decoder):
         fields = self._fields(line)
         if fields == self._names:
             raise MalformedError("It repeats the header.")
-        if 2 * len(self._signals.intersection(fields)) >= len(self._signals):  # a logger has started anew
+        if 2 * len(self._signals.intersection(fields)) > max(len(self._signals), 2):  # a logger has started anew
             self._header(line)
             return None
         if len(fields) != len(self._names):

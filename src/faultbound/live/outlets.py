@@ -11,7 +11,7 @@ from typing import TextIO
 
 MOST_WAITING = 50_000
 # An outlet that has taken nothing for so long is not waited for.
-STALL_SECONDS = 3.0
+STALL_SECONDS = 5.0
 # A pipe takes so many bytes whole or not at all, so a kill leaves no half line.
 _ATOMIC_BYTES = 4096
 _POLL_SECONDS = 0.005

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from faultbound.base.errors import InputError, require
 from faultbound.live.aligner import ONE_ROW, Aligner
 from faultbound.live.feeds import Feed
-from faultbound.live.inbox import read_lines
+from faultbound.live.inbox import reading_lines
 from faultbound.live.judge import EventJudge, Judge
 from faultbound.live.messages import Decoder, RowReader
 from faultbound.live.outlets import Outlet
@@ -101,7 +101,7 @@ class Plan:
 
 
 def open_watch(model: Model, plan: Plan, source: BinaryIO, console: Outlet, tally: Tally, stack: ExitStack) -> Watch:
-    """All is checked and compiled before any connection is made. `stack` closes the connections."""
+    """Check and compile all, but make no connection yet. `stack` holds the state's lock."""
     schema = model.card.job.log
     if plan.time:
         schema = schema.model_copy(update={"time": plan.time, "reading": schema.reading.updated(time=plan.time)})
@@ -162,10 +162,9 @@ def open_watch(model: Model, plan: Plan, source: BinaryIO, console: Outlet, tall
     watch.resume()
     if subscriber:
         subscriber.is_new = not judge.stream.rows_taken
-    for connection in connections:
-        stack.enter_context(connection)
     if plan.reads_lines:
-        read_lines(source, feed.inbox)
+        connections.append(reading_lines(source, feed.inbox))
+    watch.connections = connections
     return watch
 
 

@@ -40,7 +40,7 @@ class SparkplugDecoder(Decoder):
         self._births: dict[str, dict[str, Any]] = {}  # by device: the aliases, and the signals' columns and types
         self._session: int | None = None
         self._sequence: int | None = None
-        self._asked_at = -math.inf
+        self._asked_at, self._is_owed = -math.inf, False
 
     def decode(self, payload: bytes, batch: Batch) -> Sequence[Part]:
         _, _, kind, _, device = [*batch.topic.split("/"), ""][:5]
@@ -68,6 +68,7 @@ class SparkplugDecoder(Decoder):
         return [*parts, *(self._sample(column, math.nan, message.timestamp, batch) for column in columns)]
 
     def ask_for_birth(self) -> None:
+        self._is_owed = True
         if time.monotonic() - self._asked_at >= _SECONDS_BETWEEN_REBIRTHS:
             self._asked_at, now = time.monotonic(), round(1000 * time.time())
             rebirth = {"name": "Node Control/Rebirth", "timestamp": now, "datatype": BOOLEAN, "boolean_value": True}
@@ -85,12 +86,14 @@ class SparkplugDecoder(Decoder):
         """A node reports changes only. After a lost message no value is sure, nor any alias, until the next birth."""
         expected, self._sequence = self._sequence, (message.seq + 1) % 256 if message.HasField("seq") else None
         if kind == "NBIRTH":
-            self._births, self._session = {}, _session_of(message)
+            self._births, self._session, self._is_owed = {}, _session_of(message), False
         elif None not in (expected, self._sequence) and message.seq != expected:
             self._tell(f"Sparkplug messages were lost: number {message.seq} came instead of {expected}.")
             self._births = {device: birth | {"aliases": {}} for device, birth in self._births.items()}
             self.ask_for_birth()
             return [Contact.BROKEN]
+        if self._is_owed:
+            self.ask_for_birth()
         return []
 
     def _death(self, message: Any) -> list[Part]:

@@ -7,6 +7,7 @@ before it goes out, and a broker's message is acknowledged only once the state h
 import math
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -34,6 +35,7 @@ class Watch:
     lost_after: float
     state: Path | None
     save_every: float
+    connections: Sequence[AbstractContextManager[None]] = ()
     is_stopping: bool = False
 
     def __post_init__(self) -> None:
@@ -60,6 +62,13 @@ class Watch:
 
     def run(self) -> None:
         """Until the feed ends or `stop` is called."""
+        with ExitStack() as stack:
+            for connection in self.connections:
+                stack.enter_context(connection)
+            self._follow()
+            self._close()
+
+    def _follow(self) -> None:
         judge, feed = self.judge, self.feed
         judge.heard_at = judge.fed_at = self._warned_at = time.monotonic()
         while True:
@@ -76,7 +85,6 @@ class Watch:
             self._keep_up()
         if feed.inbox.is_spent or not self.state:
             self._write(judge.judge(feed.finish()))
-        self._close()
 
     def _silence(self) -> str:
         judge, now = self.judge, time.monotonic()
