@@ -2,7 +2,8 @@
 
 import gzip
 import struct
-from datetime import datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -75,6 +76,21 @@ def test_parquet_plain_and_packed(tmp_path, saved):
     frame.write_parquet(path := tmp_path / "log.parquet")
     for source in (path, saved(gzip.compress(path.read_bytes()))):
         assert fb.read(source).equals(frame.select("stamp", "a"))
+
+
+def test_parquet_with_a_zone_that_is_an_offset():
+    """PyArrow wrote it, with the zone +05:30."""
+    assert fb.read(Path(__file__).with_name("offset.parquet"))["time"][0] == datetime(2024, 3, 9, 16, tzinfo=UTC)
+
+
+def test_corrupt_parquet_is_refused_even_where_it_aborts_the_decoder(saved, tmp_path):
+    log = pl.DataFrame({"a": np.arange(3000)})
+    log.write_parquet(tmp_path / "sound.parquet", compression="uncompressed")
+    damaged = bytearray((tmp_path / "sound.parquet").read_bytes())
+    damaged[16] = 189  # in the first page's count of values
+    with pytest.raises(fb.InputError, match="damaged"):
+        fb.read(saved(bytes(damaged)))
+    assert fb.read(tmp_path / "sound.parquet").equals(log)
 
 
 def test_matlab_vectors_structures_and_matrices(tmp_path):

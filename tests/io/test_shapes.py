@@ -45,6 +45,21 @@ def test_registers_known_by_their_numbers(saved):
     assert means(fb.read(saved(text_of("time,register,raw", rows)))) == {"40001": 230.1, "40002": 5.1, "40003": 50.1}
 
 
+def test_a_meter_with_codes_that_look_like_dates_and_a_time_in_numbers(saved):
+    codes = dict(zip(LEVELS, ["32.7.0", "31.7.0", "14.7.0"], strict=True))
+    rows = [(k, codes[tag], value, 1.7e9 + (when - START).seconds) for k, (when, tag, value) in enumerate(records(1))]
+    assert means(fb.read(saved(text_of("seq,obis,x,read_at", rows)))) == {
+        "32.7.0": 230.1,
+        "31.7.0": 5.1,
+        "14.7.0": 50.1,
+    }
+
+
+def test_tags_without_a_time_are_not_one_signal(saved):
+    with pytest.raises(fb.InputError, match="take turns by 'was'"):
+        fb.fit(saved(text_of("was,wieviel", [row[1:] for row in records(0)])))
+
+
 def influx(hosts):
     head = "#group,false,false,true,true,false,false,true,true,true\n#datatype,string,long,dateTime:RFC3339,"
     head += "dateTime:RFC3339,dateTime:RFC3339,double,string,string,string\n#default,_result,,,,,,,,\n"
@@ -97,6 +112,8 @@ def test_stacked_assets_are_refused_by_their_column(saved, names, order):
 def test_assets_with_times_of_their_own_are_refused_too():
     with pytest.raises(fb.InputError, match="--by 'who'"):
         fb.fit(fleet(["A", "B", "C"], lag=0.1).sort("time"))
+    with pytest.raises(fb.InputError, match="--by 'asset'"):
+        fb.fit(fleet(["A", "B", "C"], lag=100).rename({"who": "asset"}))
 
 
 def test_a_model_does_not_judge_stacked_assets_even_in_pieces(saved, tmp_path, monkeypatch):
@@ -118,6 +135,12 @@ def test_uneven_rows_are_refused_until_they_are_resampled(saved):
     with pytest.raises(fb.InputError, match="--resample '20 s'"):
         fb.fit(path)
     assert np.mean(fb.fit(path, resample="20 s").detect(path).status == "warming-up") < 0.05
+
+
+def test_a_fit_reports_bursts_and_shared_times():
+    log = process_log(1500).drop("fault")
+    assert "bursts of about 10" in str(fb.fit(log.with_columns(pl.col("time") + pl.col("time") // 10 * 50)).notes)
+    assert "share a time" in str(fb.fit(log.with_columns(pl.col("time") // 2)).notes)
 
 
 RNG = np.random.default_rng(0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from faultbound.base.errors import InputError, listed
-from faultbound.io.cells import holds_text
+from faultbound.io.cells import holds_text, is_status
 from faultbound.io.quality import is_quality_name
 from faultbound.io.row_keys import ASSET_WORDS, TAG_WORDS, holds_numbers, is_named_as_key, keys_in
 from faultbound.io.table import Table, folded, match_names, only
@@ -15,6 +15,7 @@ from faultbound.io.table import Table, folded, match_names, only
 _TAG = re.compile(rf"(.*({TAG_WORDS}|sensor))?(name|id|path|index)?")
 _SURE_TAG = re.compile(rf".*({TAG_WORDS})(name|id|path|index)?")
 _ASSET = re.compile(rf".*({ASSET_WORDS})(name|id|no|nr|number)?")
+_SURE_ASSET = re.compile(r"(asset|machine|turbine|equipment|device|engine)(name|id|no|nr)?")
 _VALUE = re.compile(r".{0,10}(value|val|wert|valor|valeur|valore|reading)|measurement|state")
 _UNIT = re.compile(r".{0,11}(units?|uom|einheit)|unitof.*|unitsabbreviation")
 _SAMPLE_ROWS = 200_000
@@ -42,16 +43,19 @@ def shape_of(table: Table, signals: Collection[str]) -> Shape:
     reading, frame = table.reading, table.frame
     if reading.wide or not frame.height:
         return Shape()
-    if table.time is None:
-        if reading.name_column or reading.value_column:
-            raise InputError(f"{table.source} has no time column, which a long export needs. Name it with --time.")
-        return Shape()
+    if table.time is None and (reading.name_column or reading.value_column):
+        raise InputError(f"{table.source} has no time column, which a long export needs. Name it with --time.")
     others = [name for name in frame.columns if name != table.time]
     watched = {*match_names(signals, others).values()} - {None} if table.named else set()
     label = match_names([reading.label or ""], others)[reading.label or ""]
     spare = [name for name in others if name not in watched and name != label and not is_quality_name(name)]
+    if table.time is None:
+        keys = keys_in(frame, None, [name for name in spare if holds_text(frame[name])])
+        advice = "Name the time with --time. If the column is only a status, give --wide."
+        flaw = f"{table.source} has rows that take turns by {listed(keys)}, but no time to join them by. {advice}"
+        return Shape(flaw=flaw) if keys else _stacked(table, _in_blocks(frame, spare))
     if watched or (label and not reading.name_column):
-        return _stacked(table, keys_in(frame, table.time, spare))
+        return _stacked(table, keys_in(frame, table.time, spare) or _in_blocks(frame, spare))
     given = [reading.name_column] if isinstance(reading.name_column, str) else reading.name_column or ()
     tags = [column.name for column in table.columns(given)]
     value = table.columns([reading.value_column])[0].name if reading.value_column else None
@@ -64,8 +68,9 @@ def shape_of(table: Table, signals: Collection[str]) -> Shape:
     if not tags and value:
         raise InputError(f"{table.source}: no column is plainly that of the tags' names. Give --name-column.")
     if not tags:
-        return Shape()
-    quality = next((name for name in others if is_quality_name(name) and name not in (*tags, value)), None)
+        return _stacked(table, _in_blocks(frame, spare))
+    qualities = [name for name in others if is_quality_name(name) and name not in (*tags, value)]
+    quality = min(qualities, key=lambda name: bool(re.search("(?i)status|flag", name)), default=None)
     rest = [name for name in spare if name not in tags]
     if not table.named and len(rest) == 2 and not value:
         rest, quality = rest[:1], rest[1]
@@ -73,7 +78,7 @@ def shape_of(table: Table, signals: Collection[str]) -> Shape:
     if value is None:
         if given:
             raise InputError(f"{table.source}: the values may be in {listed(rest)}. Choose with --value-column.")
-        return _stacked(table, tags * bool(keys))
+        return _stacked(table, tags if keys else _in_blocks(frame, spare))
     if keys and not _named(_VALUE, [value]) and (_named(_ASSET, tags) or not _is_plainly_a_key(head[tags[0]])):
         return _stacked(table, tags)
     rest.remove(value) if value in rest else None
@@ -85,6 +90,13 @@ def shape_of(table: Table, signals: Collection[str]) -> Shape:
     return Shape(long, _stacked(table, second, tags).flaw if is_fleet else "")
 
 
+def _in_blocks(frame: pl.DataFrame, spare: list[str]) -> list[str]:
+    """Assets whose rows follow one another in time look like one asset's modes, so only their column's name tells."""
+    columns = (frame[name].drop_nulls() for name in _named(_SURE_ASSET, spare))
+    named = (c for c in columns if holds_text(c) or (c.dtype.is_numeric() and re.search("(?i)asset|id|n[or]$", c.name)))
+    return [c.name for c in named if not is_status(c) and 1 < c.rle_id().n_unique() == c.n_unique() < len(c) / 2]
+
+
 def _stacked(table: Table, keys: Sequence[str], tags: Sequence[str] = ()) -> Shape:
     if not keys:
         return Shape()
@@ -92,7 +104,7 @@ def _stacked(table: Table, keys: Sequence[str], tags: Sequence[str] = ()) -> Sha
     names = table.frame[key].drop_nulls().unique(maintain_order=True).cast(pl.String).str.strip_suffix(".0")
     as_tags = " ".join(f"--name-column {name!r}" for name in (key, *tags)) + " and --value-column" * (not tags)
     return Shape(
-        flaw=f"{table.source} has rows of several assets over the same times, told apart by {key!r}: "
+        flaw=f"{table.source} has rows of several assets, told apart by {key!r}: "
         f"{listed(names, 4)}. Give --by {key!r} (by= of fit_fleet and detect_fleet), or keep one asset's rows. "
         f"If they are tags of one asset, give {as_tags}. If the column is only a status, give --wide."
     )
@@ -151,10 +163,18 @@ def _value_among(rest: pl.DataFrame, tag: pl.Series, is_sure: bool) -> str | Non
     numbers = [
         c
         for c in numbers
-        if not (is_named_as_key(c.name) or pl.DataFrame({"tag": tag, "other": c}).n_unique() == tag.n_unique() > 1)
+        if not (
+            is_named_as_key(c.name)
+            or _counts_rows(c)
+            or pl.DataFrame({"tag": tag, "other": c}).n_unique() == tag.n_unique() > 1
+        )
     ] or numbers
     found = [column.name for column in numbers] or [column.name for column in rest if holds_text(column)]
     return found[0] if len(found) == 1 else None
+
+
+def _counts_rows(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() and bool((column.cast(pl.Float64).diff().abs() == 1).all())
 
 
 def _second_key(frame: pl.DataFrame, time: str, tags: list[str], value: str, rest: list[str]) -> list[str]:

@@ -18,6 +18,7 @@ from faultbound.io.table import DateOrder, Table
 
 # Seconds since 1970 are right to about this, as floats.
 _ROUNDING = 1e-6
+_EXCEL_ZERO = datetime(1899, 12, 30)
 # Dates that name no day, each with its first day and its length.
 _COARSE = [
     (r"^(\d{4})$", "${1}-01-01", "1y"),
@@ -87,6 +88,9 @@ def _dated(periods: PeriodList, table: Table, zone: str | None) -> tuple[Floats,
 def _moments(cells: pl.Series, order: DateOrder, zone: str | None, is_end: bool) -> pl.Series:
     """Seconds since 1970. A date that states no offset is in the log's `zone`."""
     text = spelled(cells)
+    if len(serials := text.str.contains(r"^[3-6][0-9]{4}(\.[0-9]+)?$").arg_true()):  # a spreadsheet's day numbers
+        days = [_EXCEL_ZERO + timedelta(seconds=round(float(day) * 86_400)) for day in text[serials]]
+        text = text.scatter(serials, [str(day).removesuffix(" 00:00:00") for day in days])
     lengths: pl.Expr = pl.when(text.str.extract_groups(DATE).struct.field("hour").is_null()).then(pl.lit("1d"))
     for pattern, first_day, length in _COARSE:
         lengths = pl.when(text.str.contains(pattern)).then(pl.lit(length)).otherwise(lengths)

@@ -61,6 +61,7 @@ def period_list(periods: Periods, option: str) -> PeriodList:
     if isinstance(periods, PeriodList):
         return periods
     option = f"{option}= (--{option})"
+    periods = list(periods.reshape(-1)) if isinstance(periods, np.ndarray) and periods.ndim < 2 else periods
     if isinstance(periods, list) and len(periods) == 2 and all(map(_is_moment, periods)):
         raise InputError(f"{option}: {periods!r} may be one period or two. Give a pair as (FROM, TO), or 'FROM..TO'.")
     if isinstance(periods, list) and periods and all(isinstance(row, Mapping) for row in periods):
@@ -114,7 +115,7 @@ def _text(cell: object) -> str | None:
 
 def _from_table(item: Any, option: str) -> tuple[pl.DataFrame, str]:
     if isinstance(item, str | os.PathLike):
-        table = untimed_table(Path(item), Reading(), verbatim=("asset", "label"))
+        table = untimed_table(Path(item), Reading().updated(decimal="."), verbatim=("asset", "label"))
         frame, source, lines = table.frame, table.source, table.lines
     else:
         frame, source, lines = frame_of(item, option), "the table", None

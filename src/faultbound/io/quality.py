@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 _NAME = re.compile(r".*(qualit.*|valid.*|status.*|flags?|good|questionable)|q")
 _GOOD = re.compile(r"good.*|ok(ay)?|valid|gut|.*\(0x0+\)")
@@ -24,7 +25,7 @@ def code_of(cell: object) -> str:
 @lru_cache(maxsize=4096)
 def stated_quality(code: str, name: str) -> bool | None:
     """True or False where the code, under this name, means the same everywhere. 0 is good in OPC UA and bad in DA."""
-    name = name.casefold()
+    code, name = normalize("NFKC", code), name.casefold()
     if code in ("true", "false", "yes", "no", "0", "1"):
         is_set = code in ("true", "yes", "1")
         if re.search("invalid|questionable", name):

@@ -14,8 +14,7 @@ from faultbound.base.arrays import Floats, Ints
 from faultbound.io.cells import holds_text, is_status, numbers_of
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import folded
-from faultbound.io.time_columns import spelling
-from faultbound.io.timeline import is_even, net_rises, time_order
+from faultbound.io.timeline import HOUR, is_even, net_rises, time_order
 
 TAG_WORDS = "tag|var|variable|point|item|signal|channel|param|parameter|metric|node|field|entity|register|quantity"
 ASSET_WORDS = "asset|machine|turbine|pump|unit|site|plant|station|well|engine|equipment|inverter|host|run"
@@ -40,11 +39,11 @@ def holds_numbers(column: pl.Series) -> bool:
     return cells.cast(pl.Float64, strict=False).count() > len(cells) / 2
 
 
-def keys_in(frame: pl.DataFrame, time: str, candidates: Collection[str]) -> list[str]:
-    """Those of the candidates whose names take turns."""
+def keys_in(frame: pl.DataFrame, time: str | None, candidates: Collection[str]) -> list[str]:
+    """Those of the candidates whose names take turns. Without a time, each row counts as having its own."""
     if not candidates:
         return []
-    seconds = seconds_of(frame[time])
+    seconds = seconds_of(frame[time]) if time else np.arange(frame.height, dtype=np.float64)
     rising = seconds[:: -1 if net_rises(seconds[:_SAMPLE_ROWS]) < 0 else 1]
     latest = np.fmax.accumulate(rising)[:-1]
     if np.count_nonzero(rising[1:] < latest) <= _FEW * len(seconds):  # the start then shows all there is to see
@@ -74,7 +73,7 @@ def _may_be_names(column: pl.Series, or_numbers: bool) -> bool:
         return is_possible and bool((column.cast(pl.Float64) % 1 == 0).all())
     if holds_numbers(column):
         return is_named_as_key(column.name)
-    return not is_status(column) and spelling(column) == "other"
+    return not is_status(column)
 
 
 def _take_turns(column: pl.Series, seconds: Floats, order: Ints, values: Sequence[pl.Series]) -> bool:
@@ -103,7 +102,10 @@ def _take_turns(column: pl.Series, seconds: Floats, order: Ints, values: Sequenc
         return False
     returns = pairs.with_row_index().select(pl.col("index").diff().over("name"))["index"].drop_nulls()
     in_strict_turns = (returns == returns.median()).sum() >= 0.8 * len(returns)
-    return (in_strict_turns or (is_text and not is_even([times]))) and (is_named or _are_apart(names, order, values, 3))
+    is_uneven = is_text and not is_even([times])
+    if in_strict_turns and is_uneven and np.median(np.diff(times)) < HOUR:  # in bursts, as when they are polled
+        return True
+    return (in_strict_turns or is_uneven) and (is_named or _are_apart(names, order, values, 3))
 
 
 def _are_apart(names: Ints, rows: Ints, values: Sequence[pl.Series], factor: float) -> bool:

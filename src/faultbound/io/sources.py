@@ -82,7 +82,9 @@ def _open(data: Data, source: str, reading: Reading, signals: Collection[str], t
         frame = frame.with_columns(typed(column, None) for column in commas)
     levels = () if not is_pandas(data) else tuple(name for name in _levels(data) if name in frame.columns)
     table = with_time(Table(frame, source, units=units_in_names(frame.columns)), reading, signals)
-    return _screened(replace(table, aside=tuple(name for name in levels if name != table.time)), signals, to_judge)
+    return _screened(
+        replace(table, aside=(*table.aside, *(name for name in levels if name != table.time))), signals, to_judge
+    )
 
 
 def _screened(table: Table, signals: Collection[str], to_judge: bool) -> Table:
@@ -172,5 +174,8 @@ def _series(name: str, cells: Any, source: str) -> pl.Series:
     if array.dtype.kind != "O":
         return pl.Series(name, array.astype(str) if array.dtype.kind == "S" else array)
     values = [cell.item() if isinstance(cell, np.generic) else cell for cell in array]
-    column = pl.Series(name, [None if cell != cell else cell for cell in values], strict=False)
-    return pl.Series(name, [str(cell) for cell in values]) if column.dtype == pl.Object else column
+    try:
+        column = pl.Series(name, [None if cell != cell else cell for cell in values], strict=False)
+        return pl.Series(name, [str(cell) for cell in values]) if column.dtype == pl.Object else column
+    except (ValueError, TypeError, OverflowError, pl.exceptions.PolarsError):
+        raise InputError(f"{source}: {name!r} has a cell that is no number, time or text. Mend or drop it.") from None

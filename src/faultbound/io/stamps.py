@@ -49,6 +49,9 @@ class Stamper:
             return
         day, *rest = (first.frame[name] for name in self.columns)
         is_spelled = "%" in (reading.time_format or "") and not day.dtype.is_temporal()
+        # Another date in digits, such as the end of each row's interval, would pass for a counter.
+        numbers = (c for c in first.frame.head(200) if c.dtype.is_numeric() and c.name not in (*self.columns, *signals))
+        self._aside = tuple(column.name for column in numbers if holds_text(digits_as_dates(column)))
         self._format = reading.time_format if is_spelled else None
         self._is_calendar = len(rest) > 1 and spelling(digits_as_dates(day)) != "date"
         self._has_minutes = bool(rest and rest[0].dtype.is_numeric() and (rest[0] > 24).any())  # as in 0830
@@ -85,7 +88,7 @@ class Stamper:
             self._refuse_unread(cells, times, table)
         frame = pl.DataFrame([times, *table.frame.drop(self.columns)])
         units = {name: unit for name, unit in table.units.items() if name not in self.columns}
-        return replace(table, frame=frame, time=times.name, units=units)
+        return replace(table, frame=frame, time=times.name, units=units, aside=(*table.aside, *self._aside))
 
     def _cells(self, table: Table) -> pl.Series:
         """The time as one column."""

@@ -25,6 +25,7 @@ _TIME_NAME = re.compile(
 _SHORT_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6}
 _HOUR = r"(hour|hr|hh|he|hhmm|hrmn|time|stunde|uhrzeit|heure|hora|ora|uur)( ?(ending|beginning|of day|utc|local))?"
 DIGIT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-4])([0-5]\d){0,2})?$"
+_STAMP_NAME = re.compile(r"stamp|epoch|unix|(_|\b)(ts|utc|at|(?<!run.)(?<!up.)time)(_|\b)")
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 # Seconds since 1970 that fall in 1979 to 2103. No log has that many elapsed seconds.
 EPOCH_RANGE = (3e8, 4.2e9)
@@ -121,6 +122,8 @@ def find_clock(table: Table, reading: Reading, signals: Collection[str]) -> Cloc
             notes.append(f"{column.name!r} does not advance like a time. If it is the time, give --time (time=).")
     if moving:
         return Clock((moving[0],))
+    if since_1970 := [column.name for column in spare if _is_epoch(column)]:
+        return Clock((since_1970[0],))
     # Text under a time's name is a time that cannot be read, which parsing will report.
     unread = [c.name for c in spare if spellings[c.name] == "other" and is_time_name(c.name) and _has_digits(c)]
     return Clock(tuple(unread[:1]), tuple(notes))
@@ -154,6 +157,14 @@ def _hour_columns(spare: list[pl.Series], day: str, reading: Reading) -> list[st
 
     hour = named(_HOUR, 2400)
     return [*hour, *named("min|minute|minuto|mm", 59)] if hour and (is_repeated or reading.clock == hour[0]) else []
+
+
+def _is_epoch(column: pl.Series) -> bool:
+    """Under a name such as `last_updated_ts`, numbers that are all dates of our age."""
+    if not column.dtype.is_numeric() or not _STAMP_NAME.search(folded(column.name[-80:])):
+        return False
+    units = {epoch_unit(float(end)) for end in column.drop_nulls().sort()[:: max(column.count() - 1, 1)]}
+    return len(units) == 1 and None not in units and column.n_unique() > 1
 
 
 def _has_digits(column: pl.Series) -> bool:

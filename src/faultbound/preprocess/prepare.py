@@ -14,7 +14,7 @@ from faultbound.preprocess.history import History, assemble, no_history
 from faultbound.preprocess.labels import Labels
 from faultbound.preprocess.outages import with_usual_outages
 from faultbound.preprocess.schema import Schema, Signal, find_signals, find_switches
-from faultbound.preprocess.spacing import spacing_flaws
+from faultbound.preprocess.spacing import spacing_flaws, spacing_notes
 from faultbound.preprocess.steps import LARGEST_READING
 
 # A signal with fewer values than this, where others have many more, cannot be learned or back-tested.
@@ -50,6 +50,7 @@ def prepare(
     period: float | None
     if flaw := next(spacing_flaws(tables), None):
         raise InputError(flaw)
+    notes += dict.fromkeys(spacing_notes(tables))
     if plant:
         if ignored := set(ignore) & {signal.name for signal in plant.signals}:
             raise InputError(f"The plant needs {listed(sorted(ignored))}, so it cannot be ignored.")

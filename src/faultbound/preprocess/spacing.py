@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from faultbound.base.arrays import Flags, Floats
 from faultbound.base.durations import spoken
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Table
@@ -29,14 +30,35 @@ def spacing_flaws(tables: Sequence[Table]) -> Iterator[str]:
                 "assets, name their column with --by. If it holds several runs, give each as a log of its own. "
                 "If the time is the wrong column, give --time."
             )
-        steps = forward_steps(seconds)
-        period = median_period([seconds])
-        if period and (steps > (SHORT_GAP + 1.5) * period).mean() > 1 / _ROWS_FOR_A_RESTART and not is_even([seconds]):
+        if _restart_share(seconds) > 1 / _ROWS_FOR_A_RESTART and not is_even([seconds]):
+            steps = forward_steps(seconds)
             usual = spoken(float(f"{np.mean(steps[steps <= np.quantile(steps, 0.99)]):.1g}"))
             yield (
-                f"{table.source} has rows at uneven times: half are within {spoken(period)} of the last, but many "
-                f"come far later, and judging would start afresh at each. Align them, as in --resample '{usual}'."
+                f"{table.source} has rows at uneven times: half are within {spoken(np.median(steps))} of the last, "
+                "but many come far later, and judging would start afresh at each. "
+                f"Align them, as in --resample '{usual}'."
             )
+
+
+def spacing_notes(tables: Sequence[Table]) -> Iterator[str]:
+    """What weakens a fit, but may be all that the logger gives."""
+    for table in (table for table in tables if table.time and table.frame.height >= _FEWEST_ROWS):
+        seconds = seconds_of(table.frame[str(table.time)])
+        if (share := _restart_share(seconds)) > 1 / _ROWS_FOR_A_RESTART:
+            yield (
+                f"{table.source}: the rows come in bursts of about {1 / share:.0f}, and judging starts afresh at each, "
+                "so many will be warming-up. --resample to the bursts' own period avoids that."
+            )
+        if len(forward_steps(seconds)) < (1 - _MANY) * len(seconds) and _distinct(table).mean() > 1 - _MANY:
+            yield (
+                f"{table.source}: many rows share a time, and were taken as following one another. If they are of "
+                "different assets or tags, name their column with --by or --name-column."
+            )
+
+
+def _restart_share(seconds: Floats) -> float:
+    period = median_period([seconds])
+    return np.count_nonzero(forward_steps(seconds) > (SHORT_GAP + 1.5) * period) / len(seconds) if period else 0.0
 
 
 def _overlaid_share(table: Table) -> float:
@@ -49,6 +71,9 @@ def _overlaid_share(table: Table) -> float:
     # Rows in no order at all are only shuffled, and a coarse clock gives many of them one time.
     if np.count_nonzero(np.diff(seconds[rows]) < 0) > len(rows) / 10:
         return 0.0
-    frame = table.frame.select(pl.exclude(pl.Object))
-    is_new = frame.hash_rows().is_first_distinct() & ~frame[str(table.time)].is_first_distinct()
-    return float(is_new.gather(back).sum()) / len(rows)
+    is_new = _distinct(table) & ~table.frame[str(table.time)].is_first_distinct().to_numpy()
+    return float(is_new[back].sum()) / len(rows)
+
+
+def _distinct(table: Table) -> Flags:
+    return table.frame.select(pl.exclude(pl.Object)).hash_rows().is_first_distinct().to_numpy()
