@@ -116,11 +116,14 @@ def test_assets_with_times_of_their_own_are_refused_too():
         fb.fit(fleet(["A", "B", "C"], lag=100).rename({"who": "asset"}))
 
 
-def test_a_model_does_not_judge_stacked_assets_even_in_pieces(saved, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_model_does_not_judge_stacked_assets_even_in_pieces(saved, tmp_path, monkeypatch, is_long):
+    log = fleet(["A", "B"]).rename({"who": "site"})
+    log = log.unpivot(index=["time", "site"]).sort("site", "time") if is_long else log
     fb.fit(process_log(600).drop("fault")).save(tmp_path / "m.fb")
     monkeypatch.setattr("faultbound.io.files.delimited.BLOCK_BYTES", 4000)
-    ran = run("detect", tmp_path / "m.fb", saved(fleet(["A", "B"]).write_csv()))
-    assert (ran.code, "--by 'who'" in ran.err) == (2, True)
+    ran = run("detect", tmp_path / "m.fb", saved(log.write_csv()))
+    assert (ran.code, "--by 'site'" in ran.err) == (2, True)
 
 
 def test_runs_that_pass_over_the_same_times_are_refused():

@@ -1,7 +1,7 @@
 """Which columns of a long export hold its tags and values, and whether a log holds several assets."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -102,9 +102,13 @@ def _stacked(table: Table, keys: Sequence[str], tags: Sequence[str] = ()) -> Sha
         return Shape()
     key = max(keys, key=lambda name: (is_named_as_key(name), holds_text(table.frame[name])))
     names = table.frame[key].drop_nulls().unique(maintain_order=True).cast(pl.String).str.strip_suffix(".0")
+    return Shape(flaw=several_assets(table.source, key, names, tags))
+
+
+def several_assets(source: str, key: str, names: Iterable[str], tags: Sequence[str]) -> str:
     as_tags = " ".join(f"--name-column {name!r}" for name in (key, *tags)) + " and --value-column" * (not tags)
-    return Shape(
-        flaw=f"{table.source} has rows of several assets, told apart by {key!r}: "
+    return (
+        f"{source} has rows of several assets, told apart by {key!r}: "
         f"{listed(names, 4)}. Give --by {key!r} (by= of fit_fleet and detect_fleet), or keep one asset's rows. "
         f"If they are tags of one asset, give {as_tags}. If the column is only a status, give --wide."
     )

@@ -10,10 +10,11 @@ from faultbound.base.durations import seconds_in
 from faultbound.base.errors import InputError, listed
 from faultbound.io.cells import words_of
 from faultbound.io.files.streams import check_columns
-from faultbound.io.long_columns import LongColumns, shape_of
+from faultbound.io.long_columns import LongColumns, several_assets, shape_of
 from faultbound.io.quality import good_codes
 from faultbound.io.quality_columns import QualityColumns
 from faultbound.io.resampler import Aligner
+from faultbound.io.row_keys import is_named_as_key
 from faultbound.io.table import Table, match_names
 
 
@@ -26,6 +27,11 @@ class Tags:
         self._qualities: Counter[str] = Counter()
         self._usual = first.reading.good_quality
         self._unused = [name for name in first.frame.columns if name not in (*columns.tags, *columns, first.time)]
+        # A large file may give one asset's lines after another's, so that its first piece shows only one.
+        keys = (first.frame[name] for name in self._unused if is_named_as_key(name))
+        self._first_asset = {column.name: _text(column)[0] for column in keys if column.n_unique() == 1}
+        self._first_times = first.frame[self.time].min(), first.frame[self.time].max()
+        self._first_tags: list[str] | None = None
 
     def learn(self, table: Table) -> pl.DataFrame:
         """Returns the piece's records in a plain form: time, tag, value and quality."""
@@ -37,7 +43,13 @@ class Tags:
             value=table.frame[value],
             quality=words_of(_text(table.frame[quality])).replace("", None) if quality else pl.lit(None, pl.String),
             unit=_text(table.frame[unit]) if unit else pl.lit(None, pl.String),
-        ).drop_nulls(["time", "tag"])
+        )
+        self._first_tags = self._first_tags or frame["tag"].drop_nulls().unique().to_list()
+        for key, name in self._first_asset.items():
+            again = frame["tag"].is_in(self._first_tags) & frame["time"].is_between(*self._first_times)
+            if len(others := _text(table.frame[key]).filter(again & (_text(table.frame[key]) != name))):
+                raise InputError(several_assets(self.source, key, [name, others[0]], tags))
+        frame = frame.drop_nulls(["time", "tag"])
         found = frame.group_by("tag", maintain_order=True).agg(pl.col("unit").drop_nulls().first())
         check_columns(len(found), self.source)
         self.units |= {name: self.units.get(name) or unit or "" for name, unit in found.iter_rows()}
@@ -91,8 +103,8 @@ class Reshaper:
         if self._flaw and (to_judge or (resample and not columns)):
             raise InputError(self._flaw)
         self._qualities = None if columns else QualityColumns(first, signals)
-        if resample and first.time is None:
-            raise InputError(f"{first.source} has no time column, so it cannot be resampled. Name one with --time.")
+        if (resample or first.is_sparse) and first.time is None:
+            raise InputError(f"{first.source} has no time column, so it cannot be aligned. Name one with --time.")
         self.is_needed = bool(resample or columns or first.is_sparse)
         self._first, self._signals, self._to_judge = (
             self.screened(replace(first, frame=first.frame.clear(), lines=None)),

@@ -90,7 +90,12 @@ def _is_moment(item: object) -> bool:
 
 
 def _is_pair(item: Any) -> bool:
-    return isinstance(item, tuple | list | np.ndarray) and len(item) in (2, 3) and all(map(_is_moment, item))
+    return (
+        isinstance(item, tuple | list | np.ndarray)
+        and getattr(item, "ndim", 1) == 1
+        and len(item) in (2, 3)
+        and all(map(_is_moment, item))
+    )
 
 
 def _typed(item: Any, option: str) -> dict[str, str | None]:

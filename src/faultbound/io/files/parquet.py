@@ -33,16 +33,17 @@ class _Decoder:
         self._lock = Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
-    def ask(self, path: Path, source: str, task: str, start: int = 0, count: int = 0) -> tuple[dict[str, Any], bytes]:
-        request = json.dumps({"path": str(path), "task": task, "start": start, "count": count})
+    def ask(self, path: Path, source: str, task: str, **details: object) -> dict[str, Any]:
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self._start()
             with damage_reported(source, "a Parquet file"):
-                facts, rows = self._exchange(request + "\n")
-                if "error" in facts:
-                    raise ValueError(facts["error"])
-        return facts, rows
+                reply = self._exchange(json.dumps({"path": str(path), "task": task, **details}) + "\n")
+                if "error" in reply:
+                    raise ValueError(reply["error"])
+        if "failure" in reply:  # such as a full disk, which is no fault of the file
+            raise InputError(f"Cannot read {source} by way of {cache_folder()}: {reply['failure']}.")
+        return reply
 
     def _start(self) -> None:
         self.stop()
@@ -59,16 +60,15 @@ class _Decoder:
         except EOFError:
             raise InputError(f"Parquet is decoded by {sys.executable}, which does not start with Polars.") from None
 
-    def _exchange(self, request: str) -> tuple[dict[str, Any], bytes]:
-        process, lengths = self._process, parquet_decoder.LENGTHS
+    def _exchange(self, request: str) -> dict[str, Any]:
+        process = self._process
         assert process and process.stdin and process.stdout
         try:
             process.stdin.write(request.encode())
             process.stdin.flush()
-            if len(head := process.stdout.read(lengths.size)) < lengths.size:
+            if not (reply := process.stdout.readline()):
                 raise EOFError("it stopped the decoder, or needs more memory than there is")
-            facts, rows = map(process.stdout.read, lengths.unpack(head))
-            return json.loads(facts), rows
+            return dict(json.loads(reply))
         except BaseException:  # the rest of this reply would pass for the next
             self.stop()
             raise
@@ -97,7 +97,7 @@ def check_decodes(path: Path) -> None:
 
 def has_offsets(path: Path) -> bool:
     """Whether it has times in a zone such as +05:30, which only `ParquetFile` reads."""
-    return bool(_decoder().ask(path, str(path), "describe")[0]["has_offsets"])
+    return bool(_decoder().ask(path, str(path), "describe")["has_offsets"])
 
 
 def write_cut(table: Table, path: Path) -> None:
@@ -120,7 +120,7 @@ def open_parquet(opened: Opened) -> Iterator["ParquetFile"]:
 class ParquetFile:
     def __init__(self, path: Path, source: str, size: int) -> None:
         self._path, self._source, self._size, self._reading = path, source, size, Reading()
-        facts, _ = _decoder().ask(path, source, "describe")
+        facts = _decoder().ask(path, source, "describe")
         names, self._rows = facts["names"], facts["rows"]
         check_columns(len(names), source)
         self.layout = plain_layout(names)
@@ -143,9 +143,11 @@ class ParquetFile:
             yield self._slice(start, count)
 
     def _slice(self, start: int, count: int) -> Table:
-        _, rows = _decoder().ask(self._path, self._source, "read", start, count)
-        with damage_reported(self._source, "a Parquet file"):
-            frame = pl.read_ipc_stream(rows)
-            if frame.height != min(count, self._rows - start):
-                raise ValueError("it has fewer rows than it says")
+        with TemporaryDirectory(dir=cache_folder(), ignore_cleanup_errors=True) as folder:
+            target = Path(folder) / "rows"
+            _decoder().ask(self._path, self._source, "read", start=start, count=count, target=str(target))
+            with damage_reported(self._source, "a Parquet file"), target.open("rb") as file:
+                frame = pl.read_ipc(file)
+                if frame.height != min(count, self._rows - start):
+                    raise ValueError("it has fewer rows than it says")
         return Table(frame, self._source, reading=self._reading)

@@ -1,20 +1,16 @@
 """The program that decodes Parquet for `parquet`, in a process of its own. It imports nothing of faultbound.
 
-A request is a line of JSON. A reply is two lengths, then JSON, then the rows as an Arrow stream.
+Each request and each reply is a line of JSON. Rows go to an Arrow file, which is quicker than a pipe.
 """
 
-import io
 import json
-import struct
 import sys
 from typing import Any
 
 import polars as pl
 
-LENGTHS = struct.Struct("<QQ")
 
-
-def _answer(path: str, task: str, start: int, count: int, rows: io.BytesIO) -> dict[str, Any]:
+def _answer(path: str, task: str, start: int = 0, count: int = 0, target: str = "") -> dict[str, Any]:
     scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     kinds = scan.collect_schema()
     # Polars knows zones by name only, so times at an offset such as +05:30 become UTC.
@@ -32,21 +28,17 @@ def _answer(path: str, task: str, start: int, count: int, rows: io.BytesIO) -> d
         for column in scan.slice(start, count).collect()
     )
     frame = pl.DataFrame([column.alias(str(k)) for k, column in enumerate(columns)])
-    frame.write_ipc_stream(rows, compression="uncompressed")
+    frame.write_ipc(target, compression="uncompressed")
     return {}
 
 
-def _reply(facts: dict[str, Any], rows: io.BytesIO) -> None:
-    text = json.dumps(facts).encode()
-    sys.stdout.buffer.writelines([LENGTHS.pack(len(text), rows.tell()), text, rows.getbuffer()])
-    sys.stdout.buffer.flush()
-
-
 if __name__ == "__main__":
-    _reply({}, io.BytesIO())
+    print("{}", flush=True)
     for line in sys.stdin.buffer:
-        with io.BytesIO() as buffer:
-            try:
-                _reply(_answer(rows=buffer, **json.loads(line)), buffer)
-            except (Exception, pl.exceptions.PanicException) as error:
-                _reply({"error": str(error)}, io.BytesIO())
+        try:
+            reply = _answer(**json.loads(line))
+        except OSError as error:
+            reply = {"failure": str(error)} if "(os error" in str(error) else {"error": str(error)}
+        except (Exception, pl.exceptions.PanicException) as error:
+            reply = {"error": str(error)}
+        print(json.dumps(reply), flush=True)
