@@ -65,7 +65,8 @@ def spelling(column: pl.Series) -> str:
         return "number" if column.dtype.is_numeric() else "other"
     text = column.head(_SAMPLE_ROWS).drop_nulls().head(_SAMPLE_CELLS).cast(pl.String)
     text = text.filter(text.str.contains(r"\d"))
-    if spelled(text).str.contains(DATE).sum() > len(text) / 2:
+    is_code = text.str.contains(r"^\d+\.\d+\.\d$").all()  # a version, or a meter's register such as 1.8.0
+    if not is_code and spelled(text).str.contains(DATE).sum() > len(text) / 2:
         return "date"
     if text.str.strip_chars().cast(pl.Float64, strict=False).count() > len(text) / 2:
         return "number"
