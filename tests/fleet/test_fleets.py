@@ -263,7 +263,8 @@ def detect_with_a_death(data, client, rows, once):
         def transition(self, key, start, finish, **_):
             import psutil
 
-            has_begun = finish == "executing" and "pump-2" in repr(self.worker.state.tasks[key].run_spec.args)
+            is_judging = finish == "executing" and key.startswith("run")
+            has_begun = is_judging and "pump-2" in repr(self.worker.state.tasks[key].run_spec.args)
             if has_begun and not (once and (rows.parent / "died").exists()):
                 (rows.parent / "died").touch()
                 psutil.Process().kill()
