@@ -9,11 +9,12 @@ import numpy as np
 from faultbound.base.arrays import Flags, Floats
 from faultbound.base.errors import InputError
 from faultbound.calibration.delays import Delays, count_events
-from faultbound.calibration.folds import Train, judged_among, score_folds
+from faultbound.calibration.folds import HeldOut, Train, Trained, judged_among, score_folds
 from faultbound.calibration.limit import Limit, independent_rows, limit_for, rate_of
 from faultbound.calibration.promise import Promise, Target
 from faultbound.calibration.upsets import find_upsets, upsets_note
 from faultbound.calibration.validation import Validation
+from faultbound.numerics.tolerance import upper_bound
 from faultbound.preprocess.history import History
 from faultbound.preprocess.labels import HEALTHY
 from faultbound.scoring.method import Method
@@ -45,16 +46,8 @@ def calibrate_healthy(
         return Calibrated(parameters, floor or 0.0, promise, notes)
     check_length(int(healthy.sum()), target, method, count)
 
-    models, floor, notes = train(history, folds := _folds(method, history, count))
-    held_out = score_folds(method, models, history, folds, np.inf)
-    channels = held_out.details[:, [method.details.index(name) for name in method.trended]]
-    upsets = find_upsets(channels if method.trended else held_out.scores[:, None], floor)
-    if upsets and healthy.sum() - sum(healthy[rows].sum() for rows in upsets) >= target.rows_needed:
-        left_out, labels = upsets_note(history, upsets), history.labels.copy()
-        labels[np.r_[*upsets]] = HEALTHY + 1
-        history, healthy = replace(history, labels=labels).without_faults(), labels == HEALTHY
-        models, floor, notes = train(history, folds := _folds(method, history, count))
-        held_out, notes = score_folds(method, models, history, folds, np.inf), [left_out, *notes]
+    history, folds, (models, floor, notes), held_out = back_test(method, train, count, history, target, np.inf)
+    healthy = history.labels == HEALTHY
 
     def chosen(scores: Floats) -> Limit:
         judged = judged_among(healthy, scores)
@@ -76,8 +69,34 @@ def calibrate_healthy(
             if limit.value <= trial + _CLOSE_ENOUGH * abs(trial):
                 break
             trial = limit.value + _CLOSE_ENOUGH * abs(limit.value)
-    scores = held_out.scores[judged_among(healthy, held_out.scores)]
+    scores = counted_scores(history, held_out.scores)
     return Calibrated(models[-1], limit.value, promise_of(scores, limit, target, delays, floor is not None), notes)
+
+
+def back_test(
+    method: Method[Any], train: Train, count: int, history: History, target: Target, limit: float
+) -> tuple[History, list[Flags], Trained, HeldOut]:
+    """Train on folds and score them, and do so again without any upsets that this shows."""
+    trained = train(history, folds := _folds(method, history, count))
+    held_out, healthy = score_folds(method, trained.models, history, folds, limit), history.labels == HEALTHY
+    is_scaled = limit < np.inf
+    columns = [method.details.index(name) for name in method.trended if not is_scaled]
+    upsets = find_upsets(held_out.details[:, columns] if columns else held_out.scores[:, None], trained.floor, limit)
+    if upsets and healthy.sum() - sum(healthy[rows].sum() for rows in upsets) >= target.rows_needed:
+        left_out, labels = upsets_note(history, upsets), history.labels.copy()
+        labels[np.r_[*upsets]] = HEALTHY + 1
+        history = replace(history, labels=labels).without_faults()
+        trained = train(history, folds := _folds(method, history, count))
+        trained = trained._replace(notes=[left_out, *trained.notes])
+        held_out = score_folds(method, trained.models, history, folds, limit)
+    return history, folds, trained, held_out
+
+
+def counted_scores(history: History, scores: Floats) -> Floats:
+    """Those of the healthy rows. A frozen or wild reading was kept from the method, but it is an alarm all the same."""
+    if history.blanked is not None:
+        scores = np.where(history.blanked & history.mask(), np.finfo(np.float32).max, scores)
+    return scores[judged_among(history.labels == HEALTHY, scores)]
 
 
 def promise_of(
@@ -85,6 +104,8 @@ def promise_of(
 ) -> Promise:
     """What the held-out healthy `scores` say of a limit."""
     rows = rows or independent_rows(scores, target.far)
+    if not (by_equations or target.events_per_row) and (share := float(np.mean(scores > limit.value))) > target.far:
+        limit = Limit(limit.value, max(limit.promised, upper_bound(share, rows, target.confidence)), True)
     return Promise(
         target=target,
         basis="equations" if by_equations else "extrapolated" if limit.extrapolated else "back-test",

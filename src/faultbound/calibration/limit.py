@@ -1,5 +1,6 @@
 """The limit that held-out healthy scores support, and intervals on rates, for rows that resemble their neighbours."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,13 +74,16 @@ def share_limit(scores: Floats, far: float, confidence: float, rows: float) -> L
     return _extrapolated(scores, upper_bound(0, rows, confidence), far)
 
 
-def _budget_limit(scores: Floats, events_per_row: float, confidence: float, delays: Delays) -> Limit:
-    """Lower the limit while the Poisson bound on the events stays within the budget."""
+def events_bound(events: int, rows: int, confidence: float) -> float:
+    """Poisson's upper bound on the events for each row."""
     from scipy.special import gammaincinv
 
-    def bound(events: int) -> float:
-        return float(gammaincinv(events + 1, confidence)) / len(scores)
+    return float(gammaincinv(events + 1, confidence)) / rows
 
+
+def _budget_limit(scores: Floats, events_per_row: float, confidence: float, delays: Delays) -> Limit:
+    """Lower the limit while the bound on the events stays within the budget."""
+    bound = partial(events_bound, rows=len(scores), confidence=confidence)
     heights = sustained(scores, delays.on)
     if bound(0) > events_per_row:
         return _extrapolated(heights, bound(0), events_per_row)

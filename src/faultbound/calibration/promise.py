@@ -92,7 +92,7 @@ class Promise(Strict):
                 supported = f"one event in {spoken(period / self.promised)}"
             lines = [
                 f"Extrapolated: the limit aims at {asked}. With {confidence} this history can promise only "
-                f"{supported}; a longer one would promise more."
+                f"{supported}; a longer or steadier one would promise more."
             ]
         if self.backtest:
             events = f"{self.events} event{'s' * (self.events != 1)}"

@@ -1,7 +1,6 @@
 """How often a detector is wrong: confusion, false alarms against misses, and learning curves."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -10,11 +9,9 @@ from matplotlib.ticker import FuncFormatter
 
 from faultbound.base.arrays import Floats, Ints
 from faultbound.charts.axes import legend_above, rate_axis
-from faultbound.charts.blocks import Block, Picture
 from faultbound.charts.figures import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED
 from faultbound.charts.words import number, share, short
 
-_MOST_CORRELATED = 52
 # More classes than this leave no room for counts in the cells, and more than this none for names.
 _MOST_COUNTED, _MOST_NAMED = 24, 50
 _COLOURS, _MARKERS = (BLUE, RED, GREEN, ORANGE, PURPLE, INK), "osD^vPX<>*hp"
@@ -122,26 +119,3 @@ def missed_axis(axes: Any, most: float) -> None:
     axes.set(ylim=(-0.04 * most, 1.04 * most), ylabel="Missed (share of faulty rows)")
     axes.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: share(rate)))
     axes.grid(axis="y", color=PALE)
-
-
-def correlation_picture(names: Sequence[str], covariance: Floats, signals: int) -> list[Block]:
-    if (size := min(len(names), _MOST_CORRELATED)) < 2:
-        return []
-    deviations = np.sqrt(np.maximum(np.diag(covariance)[:size], 1e-300))
-    correlations = covariance[:size, :size] / np.outer(deviations, deviations)
-    caption = (
-        "The correlations of the healthy signals. A fault in a signal shows sooner where strong colours tie it to "
-        "others."
-    ) + f" {size} of the {signals:,} signals are shown." * (size < signals)
-    draw = partial(_draw_correlations, names=names[:size], correlations=correlations)
-    return [Picture("How the signals move together", caption, draw, min(2.2 + 0.11 * size, 7.0))]
-
-
-def _draw_correlations(figure: Any, names: Sequence[str], correlations: Floats) -> None:
-    axes, labels = figure.subplots(), [short(name, 22) for name in names]
-    image = axes.imshow(correlations, cmap="PuOr", vmin=-1, vmax=1, interpolation="none")
-    axes.set_xticks(range(len(names)), labels, rotation=90)
-    axes.set_yticks(range(len(names)), labels)
-    axes.tick_params(length=0, labelsize=8 if len(names) <= 30 else 6.5)
-    axes.spines[:].set_visible(False)
-    figure.colorbar(image, cax=axes.inset_axes([1.04, 0.2, 0.03, 0.6]), label="Correlation", ticks=[-1, 0, 1])

@@ -36,6 +36,8 @@ def fit(
     plant: PlantFile = None,
     label: Label = None,
     healthy: Healthy = None,
+    condition: Annotated[list[str] | None, Option(metavar="NAME", help="Explains others, and is never blamed.")] = None,
+    batch: Annotated[str | None, Option(metavar="COLUMN", help="A change in it starts a batch.")] = None,
     method: Annotated[str, Option(metavar="NAME", help="How to score the rows.")] = "auto",
     far: Far = "1%",
     confidence: Confidence = 0.9,
@@ -70,7 +72,7 @@ def fit(
     keywords: dict[str, Any] = {
         "plant": plant, "label": label, "healthy": healthy, "method": method, "far": far, "confidence": confidence,
         "ignore": ignore, "running": running, "on_delay": on_delay, "off_delay": off_delay,
-        "seed": seed, **reading, **periods(exclude, between),
+        "conditions": condition, "batch": batch, "seed": seed, **reading, **periods(exclude, between),
     }  # fmt: skip
     options = settings(option, "--option")
     others = ("data", "reading", "exclude", "between", "models", "by", "workers", "scheduler", "force")

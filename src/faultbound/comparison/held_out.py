@@ -162,7 +162,11 @@ def biased_logs(held_out: Sequence[Log], schema: Schema, history: History) -> tu
     cells = np.column_stack(schema.numbers(log.table))
     running = schema.condition(cells) != 0 if schema.condition else np.ones(len(cells), np.bool_)
     deviations = np.nanstd(history.healthy_rows(100_000), axis=0)
-    usable = [j for j, s in enumerate(schema.signals) if deviations[j] > 0 and not s.codes and s.kind != "counter"]
+    usable = [
+        j
+        for j, s in enumerate(schema.signals)
+        if deviations[j] > 0 and s.kind == "number" and not s.codes and not s.condition
+    ]
     usable = usable[:: max(-(-len(usable) // _MOST_FAULTS), 1)]
     half, logs = min(_BIASED_ROWS, len(cells) // 2), []
     for j, start in zip(usable, np.linspace(0, len(cells) - 2 * half, len(usable)).astype(int), strict=True):

@@ -61,7 +61,7 @@ class Detector:
 
     @property
     def signals(self) -> list[str]:
-        return [signal.name for signal in self.model.card.job.log.signals]
+        return [signal.name for signal in self.model.card.job.log.logged]
 
     @property
     def promise(self) -> Promise:

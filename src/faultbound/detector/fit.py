@@ -19,6 +19,7 @@ from faultbound.plant.definition import Definition
 from faultbound.plant.history import declared_by
 from faultbound.plant.plant import Plant
 from faultbound.preprocess.classes import check_classes
+from faultbound.preprocess.conditions import Roles, suggested_conditions
 from faultbound.preprocess.labels import find_labels
 from faultbound.preprocess.periods import open_history
 from faultbound.preprocess.prepare import prepare
@@ -36,6 +37,8 @@ def fit(
     healthy: object = None,
     exclude: Periods = None,
     between: Periods = None,
+    conditions: Names = (),
+    batch: str | None = None,
     method: str = "auto",
     far: float | str = 0.01,
     confidence: float = 0.9,
@@ -58,6 +61,9 @@ def fit(
         healthy: The label, or labels, that mean healthy. By default false, 0, no, normal, healthy and ok do.
         exclude: Periods to leave out: "2024-02-10..2024-02-12", pairs, or a file or frame with `start` and `end`.
         between: The only periods to use, given in the same ways.
+        conditions: Signals that explain the others and are never at fault, such as weather, load or set points.
+            "time of day" and "time of week" are built in.
+        batch: A column whose change starts a batch. Progress through it, and through each phase, is a condition.
         method: "auto", or another name from docs/methods.md.
         far: A share of healthy rows in alarm (0.01, "1%"), or a budget of events ("1/week").
         confidence: How sure the fit must be that the rate holds.
@@ -72,6 +78,10 @@ def fit(
     equations = checked_plant(data, plant, label, healthy, seed)
     way: Way = "plant" if equations else "history" if label is None else "labelled"
     kind = method_class(way, method)
+    roles = Roles([conditions] if isinstance(conditions, str) else conditions, batch)
+    if (roles.conditions or batch) and not kind.takes_conditions:
+        remedy = "Declare them as the plant's inputs." if equations else "Use the method 'auto', or leave them out."
+        raise InputError(f"The method {kind.name!r} takes no conditions or batches. {remedy}")
     reading = (reading or Reading()).taking(method_options)
     options = validated(kind.Options, method_options, f"Method {method!r}", "option")
 
@@ -81,7 +91,7 @@ def fit(
     labels = None if label is None else find_labels(tables, label, healthy)
     ignored = [ignore] if isinstance(ignore, str) else ignore
     schema, history, notes = prepare(
-        tables, reading, declared_by(equations, tables) if equations else None, labels, ignored, running
+        tables, reading, declared_by(equations, tables) if equations else None, labels, ignored, running, roles
     )
     if tables and not history.stretches:
         raise InputError(f"{tables[0].source} has no rows" + (f" in which {running}." if running else "."))
@@ -106,6 +116,7 @@ def fit(
     learner = kind(job.setting, options)
     if labels and way == "labelled":
         notes += check_classes(history, labels, schema.signals)
+    notes += suggested_conditions(schema.signals, history) if kind.takes_conditions else []
     found = learner.calibrate(history, target, delays)
     return Detector(
         model_of(job, delays, found, [*notes, *found.notes, *learner.findings(found.parameters, found.limit)])

@@ -16,7 +16,7 @@ from faultbound.io.stamps import seconds_of_cell
 from faultbound.io.time_columns import EPOCH_RANGE
 from faultbound.preprocess.steps import LATE, NO_CLOCK
 from faultbound.runtime.intake import NO_KEY, Flaw, Intake, Keys, Row, find_keys
-from faultbound.runtime.stream import Stream
+from faultbound.runtime.stream import Acceptance, Stream
 from faultbound.runtime.verdicts import ALARM, BLAME, DETAILS, FAULT, NO_DATA, STATUS, STATUSES, WARMING_UP
 from faultbound.storage.model import Model
 
@@ -93,6 +93,19 @@ class Monitor:
         blame, fault = self._blames[int(numbers[2])], self._faults[int(numbers[3])]
         return Verdict(status == ALARM, numbers[0], self._limit, STATUSES[status], blame, fault, details)
 
+    @checked
+    def accept(self, signal: str | None = None) -> list[str]:
+        """Say that a signal is right as it reads now; with no name, all that are in alarm or drifting.
+
+        Its events end, it is watched from its new level, and the state records it. Returns the signals that it took.
+        """
+        return self.stream.accept(signal)
+
+    @property
+    def accepted(self) -> list[Acceptance]:
+        """The latest acceptances, oldest first."""
+        return self.stream.accepted
+
     @property
     def in_event(self) -> bool:
         """Whether an event is open. Unlike `alarm`, this follows the on- and off-delays."""
@@ -118,7 +131,7 @@ class Monitor:
         if self._intake.admit(seconds, self._cells):
             self.stream.start_afresh()
         self._time[0] = seconds
-        if self._schema.running:
+        if self._schema.running or self._schema.zone:
             self.stream.stepper.mark_running(1)
         self.stream.push_part(0, 1)
         self.stream.closed.clear()

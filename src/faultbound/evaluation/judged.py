@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from faultbound.base.arrays import Flags, Floats, Texts
+from faultbound.runtime.expected import ExpectingStream, expected_frame
 from faultbound.runtime.frames import as_pandas, events_frame, rows_frame, time_kind
 from faultbound.runtime.run import Run, check_same_clock, status_counts, stray_counts, stray_notes, summary
 from faultbound.runtime.verdicts import ALARM, BLAME, FAULT, SCORE, STATUS, STATUSES
@@ -60,6 +61,18 @@ class Judged:
         """One row for each incident: pandas for a pandas input, else Polars."""
         frame = self._joined([events_frame(self.model, run.events, time_kind(run.table)) for run in self.runs])
         return frame if self.pandas_index is None else as_pandas(frame)
+
+    @cached_property
+    def expected(self) -> Any:
+        """What each signal should have read, as a frame like the log's. Some methods can tell only in alarm."""
+        frame = pl.concat([expected_frame(self.model, self.values_of(run)) for run in self.runs])
+        return frame if self.pandas_index is None else as_pandas(frame, self.pandas_index)
+
+    def values_of(self, run: Run) -> Floats:
+        """(rows, 3, causes) the actual values, the expected ones and their bands. The log is judged again for them."""
+        stream = run.resumed(ExpectingStream(self.model))
+        stream.run(run.table)
+        return stream.expected
 
     @property
     def trend(self) -> Trend:

@@ -1,5 +1,6 @@
 """What cells mean: numbers as different countries write them, a two-valued status, or free text."""
 
+import zlib
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal
@@ -66,6 +67,8 @@ _STATUS_WORDS = [
 ]  # fmt: skip
 # The key, among a column's codes, of the code for all words that have none of their own.
 OTHER_WORDS = "<other>"
+# With this key each word has a number of its own, as the names of batches need.
+ANY_WORDS = "<any>"
 # The same for a status column, where words that stand for no value stay missing. A new state is far from both old ones.
 _NEW_WORDS, _NEW_STATE = "<new>", 4.0
 _NUMBER_WORDS = {"false": 0.0, "true": 1.0}
@@ -101,6 +104,10 @@ def numbers_of(column: pl.Series, codes: Mapping[str, float]) -> Floats:
         words = words_of(column)
         coded = words.replace_strict(_NUMBER_WORDS | dict(codes), default=None, return_dtype=pl.Float64)
         column = coded.fill_null(words.cast(pl.Float64, strict=False))
+        if ANY_WORDS in codes:
+            names = words.filter(column.is_null() & (words != "")).unique()
+            hashes = {name: -float(zlib.crc32(name.encode())) for name in names}
+            column = column.fill_null(words.replace_strict(hashes, default=None, return_dtype=pl.Float64))
         if OTHER_WORDS in codes:
             column = column.scatter((column.is_null() & (words != "")).arg_true(), codes[OTHER_WORDS])
         if _NEW_WORDS in codes:

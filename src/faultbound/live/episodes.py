@@ -36,7 +36,7 @@ class Episodes:
             yield "start", self.silent_event(np.nan)
 
     def silent_event(self, end: float) -> Records:
-        event, signals = np.zeros(1, EVENT), len(self._stream.model.card.job.log.signals)
+        event, signals = np.zeros(1, EVENT), len(self._stream.model.card.job.log.logged)
         number, first, start = self.silence
         event["number"], event["kind"], event["first"], event["last"] = number, LOST, first, first - 1
         event["start"], event["end"] = (start, max(end, start)) if np.isfinite(start) else (end, end)

@@ -24,7 +24,7 @@ METHODS: dict[Way, dict[str, str]] = {
         **_sets_in("per_step.method"),
     },
     "history": {
-        "auto": "dynamic.method:Dynamic",
+        "auto": "regression.method:Regression",
         "psvc": "psvc.method:Psvc",
         **_sets_in("bounded.method"),
     },
@@ -43,7 +43,10 @@ _NEEDS: dict[Way, str] = {
 
 
 # Revisions that can still score, but no longer be trained.
-_RETIRED: dict[tuple[Way, str, int], str] = {}
+_RETIRED: dict[tuple[Way, str, int], str] = {
+    ("history", "dynamic", 1): "retired.dynamic:Dynamic",
+    ("labelled", "diagnosis", 1): "retired.diagnosis:Diagnosis",
+}
 
 
 def stored_class(way: Way, name: str, revision: int) -> type[Method[Any]]:

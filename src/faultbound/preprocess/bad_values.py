@@ -7,7 +7,8 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats
 from faultbound.base.errors import listed
-from faultbound.preprocess.flatlines import dead_cells, with_frozen_limits
+from faultbound.numerics.spans import spans_of
+from faultbound.preprocess.flatlines import HABIT, dead_cells, with_frozen_limits
 from faultbound.preprocess.history import History
 from faultbound.preprocess.labels import HEALTHY
 from faultbound.preprocess.schema import Signal
@@ -20,6 +21,8 @@ _PLACEHOLDER = re.compile(r"-9{2,}(\.9*0?)?|9{3,}(\.9*0?)?|-?3276[78]\.0|65535\.
 # A counter rises at least this often, and falls (a reset) at most once for this many rises.
 _FEWEST_RISES = 20
 _RISES_PER_RESET = 200
+# Two angles turn together when the mean resultant length of their difference is over this.
+_TOGETHER = 0.8
 
 
 def find_counters(signals: Sequence[Signal], history: History) -> tuple[list[Signal], list[str]]:
@@ -28,7 +31,8 @@ def find_counters(signals: Sequence[Signal], history: History) -> tuple[list[Sig
     within = np.ones(len(history.values), dtype=np.bool_)
     within[[stretch.start for stretch in history.stretches]] = False
     for signal, column in zip(signals, history.values.T, strict=True):
-        column = np.where(wild_cells(column.copy()), np.nan, column) if _mostly_rises(column) else column[:0]
+        is_candidate = not signal.condition and _mostly_rises(column)
+        column = np.where(wild_cells(column.copy()), np.nan, column) if is_candidate else column[:0]
         steps = np.diff(column)[within[1 : len(column)]]
         rises, falls = steps[steps > 0], -steps[steps < 0]
         if (
@@ -59,6 +63,7 @@ def clean(signals: Sequence[Signal], history: History, inputs: Collection[str]) 
     """Blank wild and dead cells of healthy rows in place, and learn when each signal but the `inputs` is frozen."""
     healthy = np.flatnonzero(history.labels == HEALTHY)
     learned: list[Signal] = []
+    blanked = np.zeros(len(history.values), np.bool_) if history.blanked is None else history.blanked
     wild_ones, dead_ones, gappy, constant = [], [], [], []
     for index, signal in enumerate(signals):
         column, name = history.values[healthy, index], listed([signal.name])
@@ -66,8 +71,13 @@ def clean(signals: Sequence[Signal], history: History, inputs: Collection[str]) 
             gappy.append(f"{name} ({missing:,})")
         if (wild := wild_cells(column)).any():
             wild_ones.append(f"{name} ({wild.sum():,}, such as {column[wild][0]:g})")
+            signal, is_usual = _with_placeholder(signal, column, wild)
+            blanked[healthy[wild & ~is_usual]] = True
             history.values[healthy[wild], index] = column[wild] = np.nan
-        may_freeze = signal.kind == "number" and signal.name not in inputs
+        may_freeze, dead = (
+            signal.kind in ("number", "angle") and signal.name not in inputs,
+            np.zeros(len(column), np.bool_),
+        )
         if may_freeze and (dead := dead_cells(history.values, healthy, index)).any():
             dead_ones.append(f"{name} ({dead.sum():,} rows, such as {column[dead][0]:g})")
             history.values[healthy[dead], index] = column[dead] = np.nan
@@ -75,7 +85,9 @@ def clean(signals: Sequence[Signal], history: History, inputs: Collection[str]) 
             column, initial=np.inf
         ):
             constant.append(name)
-        learned.append(with_frozen_limits(signal, column) if may_freeze else signal)
+        learned.append(signal := with_frozen_limits(signal, column, dead) if may_freeze else signal)
+        for start, stop in spans_of(dead).tolist() if signal.frozen_after else ():
+            blanked[healthy[start + (signal.frozen_after or 0) : stop]] = True
     findings = {
         "Blanked wild values in": wild_ones,
         "Blanked flat lines, taken for a dead sensor, in": dead_ones,
@@ -87,6 +99,39 @@ def clean(signals: Sequence[Signal], history: History, inputs: Collection[str]) 
         for words, names in findings.items()
         if names
     ]
+
+
+def _with_placeholder(signal: Signal, column: Floats, wild: Flags) -> tuple[Signal, Flags]:
+    """A placeholder that keeps coming back is how this logger says "no value", in later logs too."""
+    values, counts = np.unique(column[wild], return_counts=True)
+    commonest = float(values[np.argmax(counts)])
+    if not _PLACEHOLDER.fullmatch(repr(commonest)) or len(spans_of(column == commonest)) < HABIT:
+        return signal, np.zeros(len(column), np.bool_)
+    return signal.model_copy(update={"placeholder": commonest}), column == commonest
+
+
+def find_angles(signals: Sequence[Signal], history: History) -> tuple[list[Signal], list[str]]:
+    """An angle keeps within one turn, and jumps from one end of it to the other."""
+    found, leader = list(signals), None
+    for j, column in enumerate(history.values.T):
+        low, high = np.fmin.reduce(column, initial=np.inf), np.fmax.reduce(column, initial=-np.inf)
+        if signals[j].kind != "number" or not (
+            high - low > 340 and (-180 <= low < high <= 180 or 0 <= low < high <= 360)
+        ):
+            continue
+        jumps = abs(np.diff(column))
+        if np.sum(jumps > 320) < max(HABIT, np.sum((jumps > 140) & (jumps < 220))):
+            continue
+        # Angles that turn together wrap together, or their difference would jump.
+        turns = np.exp(1j * np.radians(column))
+        apart = np.nanmean(turns / np.exp(1j * np.radians(history.values[:, leader]))) if leader is not None else 0
+        source = signals[leader].name if leader is not None and abs(apart) > _TOGETHER else None
+        centre = float(np.angle(apart if source else np.nanmean(turns), deg=True))
+        centre += 360 * (not source and low >= 0 > centre)
+        found[j] = signals[j].model_copy(update={"kind": "angle", "source": source, "centre": centre})
+        leader = j if leader is None else leader
+    names = [signal.name for signal in found if signal.kind == "angle"]
+    return found, [f"Angles, for which 360 degrees is 0: {listed(names)}."] if names else []
 
 
 def wild_cells(column: Floats) -> Flags:

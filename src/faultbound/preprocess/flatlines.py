@@ -3,6 +3,7 @@
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints
+from faultbound.numerics.spans import spans_of
 from faultbound.preprocess.quantisation import coarser_steps
 from faultbound.preprocess.schema import Signal
 
@@ -15,7 +16,7 @@ _SHORTEST_FLAT_LINE = 20
 _FLAT_FACTOR = 10
 # A flat line at the end of a signal's range is the plant's own doing if it comes so often, or if another signal
 # then stands this many deviations from its usual mean.
-_HABIT = 3
+HABIT = 3
 _ANOTHER_STATE = 2.0
 
 
@@ -37,7 +38,7 @@ def dead_cells(values: Floats, rows: Ints, index: int) -> Flags:
     lively, levels = column[present][~dead[present]], column[present][np.cumsum(lengths)[flat] - 1]
     for level in np.unique(levels[(levels <= lively.min()) | (levels >= lively.max())]):
         during = dead & (column == level)
-        if np.sum(levels == level) >= _HABIT or _is_another_state(values, rows[during], rows[~dead], index):
+        if np.sum(levels == level) >= HABIT or _is_another_state(values, rows[during], rows[~dead], index):
             dead &= ~during
     return dead
 
@@ -51,12 +52,13 @@ def _is_another_state(values: Floats, during: Ints, otherwise: Ints, index: int)
     return bool(np.ma.filled(moved, False).any())
 
 
-def with_frozen_limits(signal: Signal, column: Floats) -> Signal:
-    """Only a signal that changes on most rows can be called frozen."""
+def with_frozen_limits(signal: Signal, column: Floats, dead: Flags) -> Signal:
+    """Only a signal that changes on most rows can be called frozen. Flat lines that are its habit raise the limit."""
     values = column[np.isfinite(column)]
     if np.count_nonzero(np.diff(values)) <= len(values) / 2:
         return signal
-    allowed = _FROZEN_MARGIN + _FROZEN_FACTOR * int(_run_lengths(values).max())
+    habit = np.sort(np.r_[np.zeros(HABIT), np.diff(spans_of(dead)).ravel()])[-HABIT]
+    allowed = _FROZEN_MARGIN + _FROZEN_FACTOR * int(max(_run_lengths(values).max(), habit))
     sample, hiding = values[:_SAMPLE_ROWS], None
     spread = float(np.std(sample))
     for step in coarser_steps(sample, 1.5 * spread, 1e-6 * spread) if spread else ():

@@ -13,6 +13,8 @@ from faultbound.preprocess.labels import HEALTHY, UNLABELLED, Labels
 from faultbound.preprocess.schema import Schema
 from faultbound.preprocess.steps import REPEATED, STOPPED, UNDATED, UNSURE, Stepper, block_rows
 
+_PIECES = 20
+
 
 @dataclass(frozen=True)
 class Stretch:
@@ -39,6 +41,9 @@ class History:
     labels: Ints  # (steps,), all HEALTHY without a label column, but UNLABELLED where a step has no values
     stretches: tuple[Stretch, ...]
     source_rows: Ints  # (steps,) each step's row in its log, or -1 in a gap
+    times: Floats | None = None  # (steps,) in seconds, where the logs have them
+    zone: str | None = None
+    blanked: Flags | None = None  # (steps,) which had a cell that was blanked, and would raise an alarm in a later log
 
     def __len__(self) -> int:
         return sum(map(len, self.stretches))
@@ -60,6 +65,13 @@ class History:
             # Uneven strides, so that a periodic signal is not always caught at one phase.
             rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
         return self.values[rows]
+
+    def sample(self, most: int) -> tuple[Ints, Flags]:
+        """At most about so many rows, in a few pieces spread over the history, and which of them start a stretch."""
+        rows, origins = np.flatnonzero(self.mask()), [stretch.start for stretch in self.stretches]
+        if len(rows) > most:
+            rows = rows[np.arange(len(rows)) % (len(rows) // _PIECES) < most // _PIECES]
+        return rows, (np.diff(rows, prepend=-2) > 1) | np.isin(rows, origins)
 
     def where(self, chosen: Flags) -> "History":
         """The part of this history in the chosen rows."""
@@ -96,7 +108,7 @@ def assemble(schema: Schema, tables: Sequence[Table], labels: Labels | None) -> 
     """Put the tables through the steps that later logs will take. Also gives notes on the rows left out."""
     values = np.empty((sum(table.frame.height for table in tables), len(schema.signals)))
     classes: list[Ints] = [np.empty(0, np.int64)]
-    sources = classes.copy()
+    sources, times = classes.copy(), [np.empty(0)]
     starts: list[tuple[int, int]] = []
     left_out = dict.fromkeys([REPEATED, STOPPED, UNDATED, UNSURE], 0)
     total = 0
@@ -116,9 +128,17 @@ def assemble(schema: Schema, tables: Sequence[Table], labels: Labels | None) -> 
                 step = stepper.rows["step"][first:taken]
                 sources.append(np.full(filled, -1))
                 sources[-1][step[step >= 0]] = numbers[which][first:taken][step >= 0]
-                classes.append(np.where(np.isnan(stepper.steps[:filled]).all(axis=1), UNLABELLED, codes[sources[-1]]))
+                classes.append(
+                    np.where(
+                        np.isnan(stepper.steps[:filled, : len(schema.logged)]).all(axis=1),
+                        UNLABELLED,
+                        codes[sources[-1]],
+                    )
+                )
                 if table.positions is not None:
                     sources[-1] = np.where(sources[-1] >= 0, table.positions[sources[-1]], -1)
+                times.append(np.full(filled, np.nan))
+                times[-1][step[step >= 0]] = stepper.rows["time"][first:taken][step >= 0]
                 starts += [(total, run)] if restart else []
                 first, total = taken, total + filled
             for reason in left_out:
@@ -127,4 +147,6 @@ def assemble(schema: Schema, tables: Sequence[Table], labels: Labels | None) -> 
     reasons = {REPEATED: "repeated", STOPPED: "logged while the plant was off", UNDATED: "without a time"}
     reasons[UNSURE] = "logged after a stop, while the running condition had no value"
     notes = [f"Left out {count:,} rows {reasons[reason]}." for reason, count in left_out.items() if count]
-    return History(values[:total], np.concatenate(classes), tuple(stretches), np.concatenate(sources)), notes
+    steps = values[:total], np.concatenate(classes), tuple(stretches), np.concatenate(sources)
+    clock = np.concatenate(times) if all(table.time for table in tables) else None
+    return History(*steps, clock, schema.zone, np.zeros(total, np.bool_)), notes

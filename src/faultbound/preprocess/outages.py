@@ -24,7 +24,7 @@ def with_usual_outages(schema: Schema, history: History, clocks: Sequence[Floats
     signals, still = [], np.ones(max(len(history.values) - 1, 0), np.bool_)
     for signal, column in zip(schema.signals, history.values.T, strict=True):
         signals.append(signal.model_copy(update={"lost_after": _unusual(_runs(np.isnan(column)))}))
-        still &= ~(abs(np.diff(column)) > 0)
+        still &= ~(abs(np.diff(column)) > 0) | (len(signals) > len(schema.logged))
     gaps = np.concatenate([np.empty(0), *(forward_steps(seconds) for seconds in clocks)]) / (schema.period or 1)
     # A plant at rest may well repeat itself, so standing still is held to its longest.
     still_after = LOST_AFTER + 3 * int(_runs(still).max(initial=0)) if 2 * still.sum() < len(still) else None

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from faultbound.base.errors import InputError, listed
 from faultbound.io.stamps import seconds_of
-from faultbound.io.table import Reading, Table, folded
+from faultbound.io.table import Reading, Table, folded, match_names
 from faultbound.io.timeline import median_period
-from faultbound.preprocess.bad_values import clean, find_counters
+from faultbound.preprocess.bad_values import clean, find_angles, find_counters
+from faultbound.preprocess.conditions import Roles, batch_column, with_conditions
 from faultbound.preprocess.history import History, assemble, no_history
 from faultbound.preprocess.labels import Labels
 from faultbound.preprocess.outages import with_usual_outages
-from faultbound.preprocess.schema import Schema, Signal, find_signals, find_switches
+from faultbound.preprocess.schema import Schema, Signal, describe, find_signals, find_switches
 from faultbound.preprocess.spacing import spacing_flaws, spacing_notes
 from faultbound.preprocess.steps import LARGEST_READING
 
@@ -21,6 +23,7 @@ from faultbound.preprocess.steps import LARGEST_READING
 _FEWEST_VALUES = 200
 # The variance of a smaller signal would vanish in floating point.
 _SMALLEST_SIGNAL = 1e-100
+_NO_ROLES = Roles()
 
 
 class Declared(NamedTuple):
@@ -44,6 +47,7 @@ def prepare(
     labels: Labels | None,
     ignore: Sequence[str],
     running: str | None,
+    roles: Roles = _NO_ROLES,
 ) -> Prepared:
     notes = list(dict.fromkeys(note for table in tables for note in table.notes))
     clocks = [seconds_of(table.frame[table.time]) for table in tables if table.time]
@@ -57,16 +61,26 @@ def prepare(
         signals, period = plant.signals, plant.period
         tables = [Schema(signals=tuple(signals)).named(table) for table in tables]
     else:
-        signals, found = find_signals(tables, [*ignore, *tables[0].aside, *([labels.column] if labels else [])])
+        unwatched = [*ignore, *tables[0].aside, *filter(None, [labels.column if labels else None, roles.batch])]
+        asked = [name for name in match_names(roles.conditions, tables[0].frame.columns).values() if name]
+        words = [name for name, signal in zip(asked, describe(tables, asked), strict=True) if signal is None]
+        signals, found = find_signals(tables, [*unwatched, *words])
+        signals = with_conditions(signals, tables, roles)
         known = {folded(name) for name in tables[0].frame.columns}
         if later := {name: None for table in tables[1:] for name in table.frame.columns if folded(name) not in known}:
             notes.append(f"Left out, as the first log lacks them: {listed(later)}.")
         notes, period = notes + found, median_period(clocks) if clocks else None
 
     def schema_of(signals: Sequence[Signal]) -> Schema:
+        batch, kind = (
+            batch_column(tables, roles) if tables else [],
+            tables[0].frame.schema.get(tables[0].time or "") if tables else None,
+        )
         return Schema(
             signals=tuple(signals),
-            switches=() if running is None else tuple(find_switches(tables, running, signals)),
+            switches=(*batch, *(find_switches(tables, running, [*signals, *batch]) if running else ())),
+            batch=batch[0].name if batch else None,
+            zone=kind.time_zone if isinstance(kind, pl.Datetime) else None,
             running=running,
             period=period,
             time=tables[0].time if tables else reading.time,
@@ -80,15 +94,16 @@ def prepare(
         return Prepared(schema, no_history(len(signals)), notes)
     history, left_out = assemble(schema_of(signals), tables, labels)
     if not plant:
-        counted, found = find_counters(signals, history)
+        angled, angles = find_angles(signals, history)
+        counted, found = find_counters(angled, history)
         counted, sparse = _without_sparse(counted, signals, history)
-        found += sparse
+        found += angles + sparse
         if counted != signals:
             del history
             signals, notes = counted, notes + found
             history, left_out = assemble(schema_of(signals), tables, labels)
         _check_sizes(signals, history)
-    signals, cleaned = clean(signals, history, plant.inputs if plant else ())
+    signals, cleaned = clean(signals, history, plant.inputs if plant else [s.name for s in signals if s.condition])
     if not plant:  # after cleaning, as a logger's 1e30 for "no value" is only a gap
         clipped = (np.sum(abs(column) >= LARGEST_READING) > len(column) / 2 for column in history.values.T)
         if huge := [signal.name for signal, is_huge in zip(signals, clipped, strict=True) if is_huge]:
@@ -103,7 +118,12 @@ def _without_sparse(kept: list[Signal], signals: Sequence[Signal], history: Hist
     """`signals` name the history's columns."""
     counts = {s.name: int(np.isfinite(column).sum()) for s, column in zip(signals, history.values.T, strict=True)}
     least = min(_FEWEST_VALUES, max(counts[signal.name] for signal in kept) // 4)
-    sparse = [signal.name for signal in kept if counts[signal.name] < least]
+    followed = {signal.source for signal in kept}
+    sparse = [
+        signal.name
+        for signal in kept
+        if counts[signal.name] < least and not signal.condition and signal.name not in followed
+    ]
     notes = [f"Left out, as they hold under {least} values: {listed(sparse)}."] if sparse else []
     return [signal for signal in kept if signal.name not in sparse], notes
 

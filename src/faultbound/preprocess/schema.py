@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from faultbound.base.arrays import Floats
 from faultbound.base.errors import InputError, listed
@@ -30,20 +30,27 @@ class Signal(Strict):
 
     It is called frozen once it has repeated a value more than `frozen_after` times, unless its values are rounded
     to a `hiding_step`, at which healthy ones would repeat as often. It is lost after more than `lost_after` rows
-    without a value.
+    without a value, for which its logger may write a `placeholder`.
+
+    An angle is taken within half a turn of its `centre`, or of that far from its `source`. The kinds after it are in
+    no column: progress counts the rows since its `source` changed.
     """
 
     name: str
-    kind: Literal["number", "status", "counter"] = "number"
+    kind: Literal["number", "status", "counter", "angle", "time of day", "time of week", "progress"] = "number"
     codes: dict[str, float] = Field(default_factory=dict)
     unit: str = ""
+    condition: bool = False
+    source: str | None = None
+    centre: float = 0.0
+    placeholder: float | None = None
     frozen_after: int | None = Field(default=None, ge=1, lt=2**62)
     hiding_step: float | None = Field(default=None, gt=0)
     lost_after: int = Field(default=LOST_AFTER, ge=1, lt=2**62)
 
 
 class Schema(Strict):
-    """`switches` are columns that only the `running` condition reads. `header` is all the history's columns.
+    """`switches` are columns that only `running` or `batch` reads. `header` is all the history's columns.
 
     The feed is lost after more than `lost_after` periods without a row, or `still_after` rows that all repeat.
     """
@@ -51,6 +58,8 @@ class Schema(Strict):
     signals: tuple[Signal, ...] = Field(min_length=1)
     switches: tuple[Signal, ...] = ()
     running: str | None = None
+    batch: str | None = None
+    zone: str | None = None
     period: float | None = Field(default=None, gt=0)
     lost_after: int = Field(default=LOST_AFTER, ge=1, lt=2**62)
     still_after: int | None = Field(default=None, ge=1, lt=2**62)
@@ -59,8 +68,23 @@ class Schema(Strict):
     reading: Reading = Field(default_factory=Reading)
 
     @cached_property
+    def logged(self) -> tuple[Signal, ...]:
+        """The signals that are columns. They come first."""
+        return tuple(signal for signal in self.signals if signal.kind in ("number", "status", "counter", "angle"))
+
+    @model_validator(mode="after")
+    def _can_be_derived(self) -> Self:
+        names = {None, *self.names}
+        is_ordered = self.signals[: len(self.logged)] == self.logged
+        is_counted = all(s.source and self.batch for s in self.signals if s.kind == "progress")
+        is_followed = all(s.source in (None, *self.names[: len(self.logged)]) for s in self.logged)
+        if not (is_ordered and is_counted and is_followed and names >= {self.batch, *(s.source for s in self.signals)}):
+            raise ValueError("a signal is derived from a column that is not there")
+        return self
+
+    @cached_property
     def columns(self) -> tuple[Signal, ...]:
-        return self.signals + self.switches
+        return self.logged + self.switches
 
     @cached_property
     def names(self) -> list[str]:

@@ -13,6 +13,7 @@ from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Table
 from faultbound.io.timeline import HOUR, SHORT_GAP, check_period, is_clock_change, time_order
 from faultbound.numerics.jit import bind, leaf
+from faultbound.preprocess.derived import derive, local_offsets, no_counts, rules_of
 from faultbound.preprocess.quantisation import ROUNDED_STREAK, on_grid
 from faultbound.preprocess.schema import Schema
 
@@ -31,6 +32,7 @@ ROW = np.dtype(
     [
         ("time", "f8"),
         ("running", "f8"),
+        ("offset", "f8"),  # from that time to the local one
         ("step", "i8"),
         ("missing", "i8"),  # how many signals have no value
         ("frozen", "i8"),  # the signal that is longest frozen, or -1
@@ -58,6 +60,8 @@ _CLOCK = np.dtype([("period", "f8"), ("time", "f8"), ("running", "?"), ("restart
 class StepState(NamedTuple):
     clock: Records
     columns: Floats
+    falls: Floats  # for each column: its placeholder, and a counter's reading before it last fell
+    counts: Floats  # see `derived`
 
 
 class Stepper:
@@ -72,7 +76,7 @@ class Stepper:
         self.cells = np.empty((capacity, len(schema.columns)))
         self.rows = np.zeros(capacity, ROW)
         self.rows["running"] = 1.0
-        self.frozen = np.zeros((capacity, len(schema.signals)), np.bool_)  # filled in the rows that have one
+        self.frozen = np.zeros((capacity, len(schema.logged)), np.bool_)  # filled in the rows that have one
         self.steps = np.empty((capacity + SHORT_GAP, len(schema.signals)))
         columns = [
             (
@@ -88,8 +92,10 @@ class Stepper:
             for c in schema.columns
         ]
         clock = [(schema.period or np.nan, NO_CLOCK, True, True, 0)]
-        self.state = StepState(np.array(clock, _CLOCK), np.array(columns, np.float64).T.copy())
-        self.advance = bind(_advance, *self.state, self.cells, self.rows, self.steps, self.frozen, counts=2)
+        rules, falls = rules_of(schema), np.array([[c.placeholder, None] for c in schema.columns], np.float64)
+        self.state = StepState(np.array(clock, _CLOCK), np.array(columns, np.float64).T.copy(), falls, no_counts(rules))
+        self.zone = schema.zone if any(signal.kind == "time of day" for signal in schema.signals) else None
+        self.advance = bind(_advance, self.state, rules, self.cells, self.rows, self.steps, self.frozen, counts=2)
 
     def load(self, table: Table) -> Iterator[tuple[slice | Ints, int]]:
         """Load a table block by block, in time order. Gives the rows that each block holds, and their count."""
@@ -111,7 +117,15 @@ class Stepper:
             self.mark_running(count)
             yield which, count
 
+    def thaw(self, signals: Flags) -> None:
+        """Let these signals rest three times as long as they now have, before they are called frozen."""
+        allowed, repeats = self.state.columns[[_FROZEN_AFTER, _REPEATS], : len(signals)]
+        self.state.columns[_FROZEN_AFTER, : len(signals)] = np.where(signals, np.maximum(allowed, 3 * repeats), allowed)
+
     def mark_running(self, count: int) -> None:
+        """And mark the local time, where that is a condition."""
+        if self.zone:
+            self.rows["offset"][:count] = local_offsets(self.zone, self.rows["time"][:count])
         if self.schema.condition:
             self.rows["running"][:count] = self.schema.condition(self.cells[:count])
 
@@ -130,13 +144,15 @@ def _is_twin(columns: Floats, cells: Floats, i: int) -> bool:
 
 
 @leaf
-def _take(columns: Floats, cells: Floats, rows: Records, i: int, step: Floats, frozen: Flags, special: bool) -> None:
-    """Copy a row into its step, and count runs of equal values. `special` if any column is a counter or may hide."""
-    missing, overdue, moved, row = 0, 0, 0, rows[i]
+def _take(state: StepState, cells: Floats, rows: Records, i: int, step: Floats, frozen: Flags, special: bool) -> None:
+    """Copy a row into its step, and count runs of equal values. `special` if any column is more than a number."""
+    missing, overdue, moved, row, columns, falls = 0, 0, 0, rows[i], state.columns, state.falls
     last, repeats, allowed = columns[_VALUE], columns[_REPEATS], columns[_FROZEN_AFTER]
     for j in range(len(step)):
         cell = cells[i, j]
         step[j] = LARGEST_READING if cell > LARGEST_READING else -LARGEST_READING if cell < -LARGEST_READING else cell
+    for j in range(len(step) if special else 0):
+        step[j] = np.nan if step[j] == falls[j, 0] else step[j]
     for j in range(len(step)):
         value, before, count = step[j], last[j], repeats[j]
         absent = np.isnan(value)
@@ -158,19 +174,22 @@ def _take(columns: Floats, cells: Floats, rows: Records, i: int, step: Floats, f
             frozen[j] = repeats[j] > allowed[j] and not (hiding and columns[_ROUNDED, j] >= ROUNDED_STREAK)
             if frozen[j] and repeats[j] > row.overdue * allowed[j]:
                 row.frozen, row.overdue = j, repeats[j] / allowed[j]
-        if columns[_IS_COUNTER, j]:  # a fall is a reset or a rollover
-            step[j] = value - columns[_TOTAL, j] if value >= columns[_TOTAL, j] else np.nan
+        if columns[_IS_COUNTER, j]:  # a fall is a reset, a rollover, or a dropout from which it comes back
+            total, before = columns[_TOTAL, j], falls[j, 1]
+            is_back = value >= before > total and value - before < before - total
+            step[j] = value - total if value >= total and not is_back else np.nan
+            falls[j, 1] = total if value < total else np.nan if value >= before else before
             columns[_TOTAL, j] = value
 
 
 @leaf
 def _advance(
-    clocks: Records, columns: Floats, cells: Floats, rows: Records, steps: Floats, frozen: Flags, first: int, count: int
+    state: StepState, rules: Records, cells: Floats, rows: Records, steps: Floats, frozen: Flags, first: int, count: int
 ) -> tuple[int, int, bool]:
-    clock = clocks[0]
+    clock, columns, logged = state.clock[0], state.columns, frozen.shape[1]
     filled, restarted, special = 0, False, False
-    for j in range(steps.shape[1]):
-        special |= columns[_IS_COUNTER, j] + columns[_HIDING_STEP, j] > 0
+    for j in range(logged):
+        special |= columns[_IS_COUNTER, j] + columns[_HIDING_STEP, j] > 0 or not np.isnan(state.falls[j, 0])
     for i in range(first, count):
         row = rows[i]
         row.restart = False
@@ -196,14 +215,15 @@ def _advance(
             if filled > 0 and (row.restart or filled + skipped >= len(steps)):
                 return i, filled, restarted
             restarted |= row.restart
-            for j in range(steps.shape[1] if row.restart or skipped else 0):
+            for j in range(logged if row.restart or skipped else 0):
                 columns[_TOTAL, j] = np.nan  # an increase over lost rows is no one row's
                 columns[_VALUE, j] = np.nan if row.restart else columns[_VALUE, j]
             for _ in range(skipped):
                 for j in range(steps.shape[1]):
                     steps[filled, j] = np.nan
                 filled += 1
-            _take(columns, cells, rows, i, steps[filled], frozen[i], special)
+            _take(state, cells, rows, i, steps[filled, :logged], frozen[i], special)
+            derive(rules, state.counts, cells[i], row.time + row.offset, 1.0 + skipped, steps[filled])
             row.step, filled = filled, filled + 1
         else:
             row.step = STOPPED if unknown <= SHORT_GAP else UNSURE

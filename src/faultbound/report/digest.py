@@ -84,7 +84,7 @@ class Digest:
         log.rows, log.alarms = log.rows + len(status), log.alarms + counts["alarm"]
         if counts["degraded"] or counts["no-data"] or counts["alarm"] or counts["drifting"]:
             schema = self.model.card.job.log
-            for signal, cells in zip(schema.signals, schema.numbers(table), strict=False):
+            for signal, cells in zip(schema.logged, schema.numbers(table), strict=False):
                 self.missing[signal.name] += int(np.isnan(cells).sum())
 
     def end_log(self, events: Records, traced: Mapping[int, Traced] | None = None) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Records
+from faultbound.base.arrays import Flags, Floats, Records
 from faultbound.calibration.delays import Delays, tick
 from faultbound.numerics.jit import kernel, leaf
 
@@ -171,6 +171,24 @@ def release(state: EventState, family: int, s: int, was_open: bool, closed: Reco
         clock.closed += 1
     state.slots[family, s].number, state.slots[family, s].open = 0, False
     clock.busy -= 1
+
+
+@kernel
+def dismiss(state: EventState, causes: Flags, every: bool, closed: Records) -> None:
+    """End the alarms and drifts of these causes at once, or `every` one. An event goes on for its other causes."""
+    clock = state.clock[0]
+    for family in (ALARMS, DRIFTS):
+        for s in range(state.slots.shape[1]):
+            slot, is_theirs, has_others = state.slots[family, s], False, False
+            for c in range(len(causes) if slot.number else 0):
+                tally = state.tallies[family, c]
+                is_theirs |= causes[c] and tally.number == slot.number
+                has_others |= not causes[c] and tally.number == slot.number and tally.strayed >= clock.row - 1
+            if slot.number and (every or (is_theirs and not has_others)):
+                release(state, family, s, slot.open, closed)
+        for c in range(len(causes)):
+            if causes[c]:
+                state.tallies[family, c].strayed = -(2**60)
 
 
 @kernel

@@ -1,14 +1,16 @@
 """One log judged from a fresh start, and what is counted in it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from faultbound.base.arrays import Floats, Ints, Records
 from faultbound.base.errors import InputError, listed
+from faultbound.base.records import arrays_in
 from faultbound.io.cells import stray_words
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Table
@@ -20,13 +22,23 @@ from faultbound.runtime.stream import Stream
 from faultbound.runtime.verdicts import STATUSES
 from faultbound.storage.model import Model
 
+S = TypeVar("S", bound=Stream)
+
 
 class Run(NamedTuple):
-    """One log, judged from a fresh start."""
+    """One log, judged from a fresh start, or else from the memory in `start`."""
 
     table: Table
     verdicts: Floats
     events: Records
+    start: Mapping[str, NDArray[Any]] | None = None
+
+    def resumed(self, stream: S) -> S:
+        """A new stream, as this run's was before its first row."""
+        if self.start:
+            for name, array in arrays_in(stream.state).items():
+                array[...] = self.start[name]
+        return stream
 
     @property
     def order(self) -> Ints:

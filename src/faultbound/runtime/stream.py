@@ -5,14 +5,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Records
+from faultbound.base.errors import InputError, suggestion
 from faultbound.base.progress import track
-from faultbound.io.table import Table
+from faultbound.io.table import Table, match_names
 from faultbound.numerics.jit import bind
 from faultbound.preprocess.steps import NO_CLOCK, Stepper, StepState
-from faultbound.runtime.events import ALARMS, EVENT, no_events, summarise
+from faultbound.runtime.events import ALARMS, DRIFTS, EVENT, FROZEN, dismiss, no_events, summarise
 from faultbound.runtime.verdicts import DETAILS, VerdictState, first_verdicts, judge
 from faultbound.scoring.scorer import Scorer
 from faultbound.storage.model import Model
+
+_MOST_RECORDED = 200
+_ACCEPTED = np.dtype([("signal", "i8"), ("row", "i8"), ("time", "f8"), ("expected", "f8"), ("actual", "f8")])
+
+
+class Acceptance(NamedTuple):
+    """After so many rows, the last of them at `time` (in seconds), the signal read `actual` and not `expected`."""
+
+    signal: str
+    row: int
+    time: float | None
+    expected: float
+    actual: float
 
 
 class StreamState(NamedTuple):
@@ -21,6 +35,7 @@ class StreamState(NamedTuple):
     steps: StepState
     method: tuple[Any, ...]
     verdicts: VerdictState
+    accepted: Records  # the latest last, and unused while `signal` is -1
 
 
 class Stream:
@@ -34,7 +49,12 @@ class Stream:
         self.closed: list[Records] = []
         events = no_events(card.delays, len(model.causes), max(len(method.faults), len(method.views)))
         memory = first_verdicts(card.job.log, len(method.details), events)
-        self.state = StreamState(self.stepper.state, self.scorer.state, memory)
+        self.state = StreamState(
+            self.stepper.state,
+            self.scorer.state,
+            memory,
+            np.full(_MOST_RECORDED, np.array((-1, 0, 0, 0, 0), _ACCEPTED)),
+        )
         # A row closes an event or two on average at the very most, beyond those that were open.
         self._events = np.zeros(2 * capacity + events.slots.size + 1, EVENT)
         stepper = self.stepper
@@ -65,6 +85,50 @@ class Stream:
             self.push(count)
             verdicts[which] = self.verdicts[:count]
         return verdicts
+
+    def accept(self, name: str | None = None) -> list[str]:
+        """See `Monitor.accept`. The events that end gather in `closed`."""
+        model, schema, events = self.model, self.model.card.job.log, self.state.verdicts.events
+        names, chosen = [signal.name for signal in schema.signals], None
+        if name is not None:
+            if (found := match_names([name], names)[name]) is None:
+                raise InputError(f"There is no signal {name!r}. {suggestion(name, names)}")
+            chosen = np.array(names) == found
+        clock, standing = events.clock[0], self.open_events(pending=True)
+        frozen = np.zeros(len(names), np.bool_)
+        for event in standing[standing["kind"] == FROZEN]:
+            frozen[[cause for cause in (event["blame"], *event["also"]) if 0 <= cause < len(names)]] = True
+        frozen &= True if chosen is None else chosen
+        if not clock["row"]:
+            return []
+        taken = model.method.accept(model.layout, self.scorer.state, chosen, model.card.limit)
+        if taken is None and not frozen.any():
+            raise InputError(
+                f"The method {model.card.job.method!r} cannot take a correction. Fit again with the new rows, or with "
+                "the method 'auto' from logs."
+            )
+        taken = frozen if taken is None else taken | frozen
+        self.stepper.thaw(frozen[: len(schema.logged)])
+        tallies, accepted = events.tallies, self.state.accepted
+        for j in np.flatnonzero(taken)[-len(accepted) :]:
+            values = tallies[ALARMS if tallies["strayed"][ALARMS, j] >= tallies["strayed"][DRIFTS, j] else DRIFTS, j]
+            accepted[:-1] = accepted[1:]
+            is_standing = values["number"] in standing["number"]
+            readings = (values["expected"], values["actual"]) if is_standing else (np.nan, np.nan)
+            accepted[-1] = j, clock["row"], self.latest_time, *readings
+        clock["closed"] = 0
+        dismiss(events, np.pad(taken, (0, len(model.causes) - len(taken))), chosen is None, self._events)
+        self.closed += [self._events[: clock["closed"]].copy()] * bool(clock["closed"])
+        return [names[j] for j in np.flatnonzero(taken)]
+
+    @property
+    def accepted(self) -> list[Acceptance]:
+        names = list(self.model.causes)
+        return [
+            Acceptance(names[signal], row, None if time == NO_CLOCK else time, expected, actual)
+            for signal, row, time, expected, actual in self.state.accepted.tolist()
+            if signal >= 0
+        ]
 
     def take_events(self) -> Records:
         """The events that have closed since the last call."""

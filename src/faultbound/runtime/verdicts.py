@@ -34,7 +34,7 @@ class VerdictState(NamedTuple):
 
 def first_verdicts(schema: Schema, details: int, events: EventState) -> VerdictState:
     feed = (NO_CLOCK, schema.period or np.nan, schema.lost_after, schema.still_after or np.inf, 0, 0)
-    absences = np.array([(0, 0, 0.0, signal.lost_after) for signal in schema.signals], _ABSENCE)
+    absences = np.array([(0, 0, 0.0, signal.lost_after) for signal in schema.logged], _ABSENCE)
     return VerdictState(np.full(DETAILS + details, np.nan), np.array([feed], _FEED), absences, events)
 
 
@@ -66,7 +66,7 @@ def judge(
         verdicts[i, STATUS] = OFF if row.step == STOPPED else NO_DATA
         verdicts[i, BLAME] = verdicts[i, FAULT] = -1
         if row.step >= 0:
-            _judge_step(rows, i, steps, scores, limit, row.still > feed.still, verdicts)
+            _judge_step(rows, i, frozen.shape[1], scores, limit, row.still > feed.still, verdicts)
         if row.step == LATE or np.isnan(row.time):
             continue
         status = verdicts[i, STATUS]
@@ -88,11 +88,11 @@ def judge(
 
 @leaf
 def _judge_step(
-    rows: Records, i: int, steps: Floats, scores: Scores, limit: float, still: bool, verdicts: Floats
+    rows: Records, i: int, logged: int, scores: Scores, limit: float, still: bool, verdicts: Floats
 ) -> None:
     row = rows[i]
     mark, blame = scores.marks[row.step], -1
-    if row.missing == steps.shape[1] or mark.status == method.NO_DATA or still:
+    if row.missing == logged or mark.status == method.NO_DATA or still:
         status = NO_DATA
     elif mark.status == method.WARMING_UP:
         status = WARMING_UP
@@ -139,7 +139,7 @@ def _count_departures(
         _count_alarm(events, shared, time, scores, step, score, False)
     for c in range(causes):
         flag = scores.flags[step, c] if mark.flags and mark.status == method.JUDGED else 0
-        is_frozen = row.frozen >= 0 and c < signals and frozen[i, c]
+        is_frozen = row.frozen >= 0 and c < frozen.shape[1] and frozen[i, c]
         expected = scores.expected[step, c] if is_scored else np.nan  # only sure in the method's own alarms
         actual = steps[step, c] if c < signals else scores.extras[step, c - causes]
         if is_frozen or flag == IN_ALARM:
@@ -172,7 +172,7 @@ def _count_absences(state: VerdictState, rows: Records, i: int, step: Floats) ->
     """A signal is lost once it has been missing for longer than usual, and all are once they stand still."""
     events, row, feed = state.events, rows[i], state.feed[0]
     feed.absent, still = 0, row.still > feed.still and row.frozen < 0
-    for j in range(len(step)):
+    for j in range(len(state.absences)):
         absence = state.absences[j]
         if not absence.rows:
             absence.first, absence.since = events.clock[0].row, row.time

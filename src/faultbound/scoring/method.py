@@ -33,6 +33,7 @@ class Scores(NamedTuple):
     expected: Floats  # (steps, causes) the healthy value in the log's units, or NaN; at least above the limit
     extras: Floats  # (steps, details + suspects) the `details`, then the estimated value of each suspect
     flags: NDArray[np.int8]  # (steps, causes) IN_ALARM, ADRIFT or 0
+    bands: NDArray[np.float32]  # (steps, causes) how far from the expected value one reading may lie, or NaN
 
 
 class Sensitivity(NamedTuple):
@@ -87,6 +88,8 @@ class Method(Generic[P]):
     lead_in: ClassVar[int] = 200
     # Whether scores depend on the limit, so that a back-test takes a second pass with a trial one.
     uses_limit: ClassVar[bool] = False
+    # Whether it can be told that some signals only explain the others: see `Signal.condition`.
+    takes_conditions: ClassVar[bool] = False
 
     def __init__(self, setting: Setting, options: Any) -> None:
         self.setting = setting
@@ -107,6 +110,11 @@ class Method(Generic[P]):
     def workspace(self, parameters: Any) -> tuple[Any, ...]:
         """Scratch. It is never saved, and holds no memory."""
         return ()
+
+    def accept(self, parameters: Any, state: Any, chosen: Flags | None, limit: float) -> Flags | None:
+        """Change the memory so that the chosen signals are healthy as they read now, or with None all that are in
+        alarm or adrift. Returns those that it took, or None if this method cannot."""
+        return None
 
     def pictures(self, parameters: P, limit: float) -> list[Block]:
         """What the fit learned, for its report. Import the drawing here, as Matplotlib is slow to load."""

@@ -27,6 +27,7 @@ class Scorer:
             np.full((count, signals + suspects), np.nan),
             np.full((count, len(method.details) + suspects), np.nan),
             np.zeros((count, signals + suspects), np.int8),
+            np.full((count, signals + suspects), np.nan, np.float32),
         )
         self.state, self.workspace = method.start(layout), method.workspace(layout)
         self._fresh = [

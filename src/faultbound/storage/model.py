@@ -102,7 +102,8 @@ class Model:
         facts = {
             "Method": f"{job.method} (revision {job.revision}){options}, from {job.source}"
             + (f" ({job.plant.name})" if job.plant else ""),
-            "Signals": listed((signal.name for signal in job.log.signals), 12),
+            "Signals": listed((signal.name for signal in job.log.signals if not signal.condition), 12),
+            "Given": listed((signal.name for signal in job.log.signals if signal.condition), 12),
             "Period": spoken(job.log.period) if job.log.period else "none: rows are taken as evenly spaced",
             "Running": job.log.running,
             "Faults": listed(self.method.faults, 25),

@@ -4,54 +4,68 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Records, Singles
+from faultbound.base.arrays import Flags, Floats, Singles
 from faultbound.methods.diagnosis.features import BankMemory, BankSpace, describe
 from faultbound.methods.diagnosis.forest import Known
 from faultbound.methods.diagnosis.signatures import blame, name_fault
-from faultbound.methods.dynamic.parameters import Dynamics, Memory
-from faultbound.methods.dynamic.scoring import Workspace
-from faultbound.methods.dynamic.scoring import score_steps as score_novelty
+from faultbound.methods.regression.model import Layout, Memory, Regressions, Workspace
 from faultbound.numerics.jit import kernel, leaf
 from faultbound.numerics.trees import CHUNK, sum_trees
-from faultbound.scoring.method import JUDGED, Scores
+from faultbound.scoring.method import ADRIFT, IN_ALARM, JUDGED, WARMING_UP, Scores
 
 DETAILS = ("probability", "novelty")
 PROBABILITY, NOVELTY = range(len(DETAILS))
 # About one tree's vote. It keeps the odds finite when all the trees agree.
 _SMOOTHING = 0.01
-# The votes for each name are forgotten after this many rows without an alarm.
-_QUIET_ROWS = 20
-# A plant that wanders finds new states all the time. There novelty is measured from its own average, which follows
-# at this rate, so a new state raises an alarm and is then accepted. One wild row counts as at most so many cuts.
-_HABITUATION, _MOST_CUTS = 0.1, 20.0
+
+
+class Cuts(NamedTuple):
+    """Each of the two scores is measured from its cut."""
+
+    known: float
+    novelty: float
+    # Novelty that has lasted so many rows has outlasted the labelled faults. It is then a drift, and no alarm.
+    patience: float
+    forgiving: float = 0.1  # the rows that each quiet one takes off that count
+    quiet: float = 20.0  # the votes for each name are forgotten after so many rows without an alarm
 
 
 class Diagnoses(NamedTuple):
-    """Each of the two scores is measured from its cut."""
-
     known: Known
-    healthy: Dynamics
-    known_cut: float
-    novelty_cut: float
+    healthy: Regressions
+    cuts: Cuts
+
+
+class Laid(NamedTuple):
+    known: Known
+    healthy: Layout
+    cuts: Cuts
+    watched: Flags
+
+
+class Lasting(NamedTuple):
+    standing: Floats  # (signals + 1,) the rows for which each has been novel; the last is for all together
 
 
 class State(NamedTuple):
     banks: BankMemory
     healthy: Memory
     votes: Floats  # (faults + 1,) for each name; the last is for unknown
-    habit: Floats  # (1,) the novelty's average
     quiet: Floats  # (1,) rows since the last alarm
+    lasting: Lasting
 
 
 class Space(NamedTuple):
     banks: BankSpace
-    healthy: Workspace
     features: Singles  # (CHUNK, features)
     probabilities: Singles  # (CHUNK, classes)
-    known: Floats  # (CHUNK,) the trees' scores
-    marks: Records  # (CHUNK,) the novelty's marks
-    channels: Floats  # (CHUNK, its details)
     shares: Floats  # (signals,)
+
+
+class Spaces(NamedTuple):
+    trees: Space
+    healthy: Workspace
+    stages: list[object]  # the two kernels, bound to a scorer's buffers by its first call
 
 
 @leaf
@@ -60,55 +74,62 @@ def log_odds(probability: float) -> float:
 
 
 @kernel
-def score_steps(
-    model: Diagnoses, state: State, space: Space, steps: Floats, scores: Scores, limit: float, count: int
-) -> None:
-    level = limit if limit < np.inf else 0.0
+def add_trees(model: Laid, state: State, space: Space, steps: Floats, scores: Scores, limit: float, count: int) -> None:
+    """`scores` hold the novelty."""
     for first in range(0, count, CHUNK):
         size = min(CHUNK, count - first)
         describe(model.known.banks, state.banks, space.banks, steps[first : first + size], space.features)
         sum_trees(model.known.forest, space.features, space.probabilities, size)
         for row in range(size):
-            probability = min(max(1.0 - space.probabilities[row, 0], 0.0), 1.0)
-            scores.extras[first + row, PROBABILITY] = probability
-            space.known[row] = log_odds(probability) - model.known_cut
-        start = 0
-        for stop in range(1, size + 1):
-            recognised = space.known[start] > level
-            if stop == size or (space.known[stop] > level) != recognised:
-                # A low limit keeps the novelty's memory small while the trees see a fault, so none rings on after it.
-                rows, own_limit = slice(first + start, first + stop), 0.0 if recognised else model.novelty_cut + level
-                novelty = Scores(
-                    space.marks[start:], scores.weights[rows], scores.expected[rows], space.channels, scores.flags[rows]
-                )
-                score_novelty(
-                    model.healthy, state.healthy, space.healthy, steps[rows], novelty, own_limit, stop - start
-                )
-                start = stop
-        for row in range(size):
             _judge(model, state, space, row, steps, scores, first + row, limit)
 
 
 @leaf
+def _news(model: Laid, state: State, scores: Scores, i: int, is_known: bool) -> float:
+    """The novelty, without what has stood for too long."""
+    mark, cuts, standing, signals = scores.marks[i], model.cuts, state.lasting.standing, len(model.watched)
+    is_novel, news, flags = mark.score > cuts.novelty, 0.0, 0
+    for j in range(signals + 1):
+        flag = scores.flags[i, j] if j < signals and mark.flags else 0
+        is_raised = flag == IN_ALARM or (j == signals and is_novel and not mark.flags & IN_ALARM)
+        standing[j] = (
+            min(standing[j] + (not is_known), 2 * cuts.patience)
+            if is_raised
+            else max(standing[j] - cuts.forgiving, 0.0)
+        )
+        if is_raised and standing[j] <= cuts.patience:
+            news = max(news, scores.weights[i, j] if j < signals else mark.score)
+        elif is_raised:
+            flag = ADRIFT
+        if j < signals:
+            scores.flags[i, j] = flag
+        flags |= flag
+    for j in range(signals if flags & IN_ALARM else 0):
+        scores.weights[i, j] *= scores.flags[i, j] == IN_ALARM
+    mark.flags = flags
+    return float(news if is_novel else mark.score)
+
+
+@leaf
 def _judge(
-    model: Diagnoses, state: State, space: Space, row: int, steps: Floats, scores: Scores, i: int, limit: float
+    model: Laid, state: State, space: Space, row: int, steps: Floats, scores: Scores, i: int, limit: float
 ) -> None:
-    mark, known, signatures = scores.marks[i], space.known[row], model.known.signatures
-    novelty = space.marks[row].score if space.marks[row].status == JUDGED else 0.0
-    if not model.known.banks.levels:
-        novelty -= state.habit[0]
-        if abs(novelty) < np.inf and known <= 0:
-            state.habit[0] = max(state.habit[0] + _HABITUATION * min(novelty, _MOST_CUTS * model.novelty_cut), 0.0)
-    scores.extras[i, NOVELTY] = novelty
-    mark.score, mark.fault = max(known, novelty - model.novelty_cut), -1
+    mark, signatures = scores.marks[i], model.known.signatures
+    probability = min(max(1.0 - space.probabilities[row, 0], 0.0), 1.0)
+    known = log_odds(probability) - model.cuts.known
+    novelty = _news(model, state, scores, i, known > 0)
+    scores.extras[i, PROBABILITY], scores.extras[i, NOVELTY] = probability, novelty
+    mark.score, mark.fault, mark.seen_by = max(known, novelty - model.cuts.novelty), -1, -1
+    mark.status = JUDGED if mark.status == WARMING_UP else mark.status
+    if mark.flags & IN_ALARM and (known > limit or mark.score <= limit):  # one event, or none
+        mark.flags = 0
     state.quiet[0] = 0 if mark.score > limit else state.quiet[0] + 1
-    if state.quiet[0] == _QUIET_ROWS:
+    if state.quiet[0] == model.cuts.quiet:
         for k in range(len(state.votes)):
             state.votes[k] = 0.0
     if mark.score > limit:
         features, recognised = space.features[row], known > limit
         blame(signatures, features, space.shares)
         mark.fault = name_fault(signatures, state.votes, features, space.shares, space.probabilities[row], recognised)
-        if recognised:
-            for j in range(steps.shape[1]):
-                scores.weights[i, j] = 0.0 if np.isnan(steps[i, j]) else space.shares[j]
+        for j in range(steps.shape[1] if recognised else 0):
+            scores.weights[i, j] = 0.0 if np.isnan(steps[i, j]) else space.shares[j] * model.watched[j]

@@ -13,6 +13,7 @@ from faultbound.base.progress import track
 from faultbound.base.schemas import Strict
 from faultbound.calibration.folds import Trained, score_folds, train_each
 from faultbound.calibration.learner import Learner
+from faultbound.calibration.own_scales import nominal_limit
 from faultbound.calibration.validation import tradeoff
 from faultbound.charts.blocks import Block, Picture
 from faultbound.methods.diagnosis.features import LONGEST_MEMORY, first_memory, space_for
@@ -21,18 +22,25 @@ from faultbound.methods.diagnosis.kernel import (
     DETAILS,
     NOVELTY,
     PROBABILITY,
+    Cuts,
     Diagnoses,
+    Laid,
+    Lasting,
     Space,
+    Spaces,
     State,
+    add_trees,
     log_odds,
-    score_steps,
 )
-from faultbound.methods.dynamic.method import Dynamic
+from faultbound.methods.regression import kernel as novelty
+from faultbound.methods.regression.method import Regression
+from faultbound.numerics.jit import bind
+from faultbound.numerics.spans import spans_of
 from faultbound.numerics.trees import CHUNK
 from faultbound.preprocess.classes import clear_of_faults, examples_of
 from faultbound.preprocess.history import History
 from faultbound.preprocess.labels import HEALTHY, UNLABELLED
-from faultbound.scoring.method import MARK, Setting
+from faultbound.scoring.method import Scores, Sensitivity, Setting
 
 UNKNOWN = "unknown"
 _BANKS = {"levels": (True, False), "changes": (False, True), "both": (True, True)}
@@ -47,12 +55,26 @@ _NOVELTY_SHARE, _NOVELTY_COST = 0.25, 0.005
 _F1_SLACK = 0.1
 _MOST_NAMED, _MOST_DRAWN = 5, 20
 _NEVER = 1e30
+# Novelty is a drift once it has lasted twice as long as the longest labelled fault, and so many rows.
+_LEAST_PATIENCE = 100
 
 
 class DiagnosisOptions(Strict):
     features: Literal["auto", "levels", "changes", "both"] = "auto"
     trees: int = Field(default=100, ge=1, le=2000)
     unknown: bool = True
+
+
+def _score(model: Laid, state: State, space: Spaces, steps: Floats, scores: Scores, limit: float, count: int) -> None:
+    stages: list[Any] = space.stages
+    if not stages:
+        watch = model.healthy, state.healthy, space.healthy, steps, scores, model.cuts.novelty
+        stages += (
+            bind(novelty.score_steps, *watch, counts=1),
+            bind(add_trees, model, state, space.trees, steps, scores, limit, counts=1),
+        )
+    for stage in stages:
+        stage(count)
 
 
 class Diagnosis(Learner[Diagnoses]):
@@ -65,7 +87,9 @@ class Diagnosis(Learner[Diagnoses]):
     name = "diagnosis"
     Parameters = Diagnoses
     Options = DiagnosisOptions
-    score = staticmethod(score_steps)
+    score = staticmethod(_score)
+    revision = 2
+    takes_conditions = True
     details = DETAILS
     folds = 5
     lead_in = LONGEST_MEMORY
@@ -73,7 +97,7 @@ class Diagnosis(Learner[Diagnoses]):
 
     def __init__(self, setting: Setting, options: Any) -> None:
         super().__init__(setting, options)
-        self.faults, self._watch = (*setting.faults, UNKNOWN), Dynamic(setting, Dynamic.Options())
+        self.faults, self._watch = (*setting.faults, UNKNOWN), Regression(setting, Regression.Options())
 
     def train(self, history: History, folds: list[Flags]) -> Trained:
         bank = self.options.features
@@ -82,12 +106,14 @@ class Diagnosis(Learner[Diagnoses]):
             bank = next(bank for bank in merits if merits[bank] >= max(merits.values()) - _CLEAR_GAIN)
         healthy = _healthy_part(history)
         watches = self._watch.train(healthy, folds).models
-        held_out = score_folds(self._watch, watches, healthy, folds, np.inf)
-        least_cut = float(
-            np.nanquantile(held_out.scores[history.labels == HEALTHY], 1 - _NOVELTY_SHARE * self.setting.far)
+        longest = max(np.diff(spans_of(history.labels[s.rows] > HEALTHY)).max(initial=0) for s in history.stretches)
+        cuts = Cuts(
+            0.0,
+            nominal_limit(_NOVELTY_SHARE * self.setting.far, len(self.setting.signals)),
+            float(max(2 * longest, _LEAST_PATIENCE)),
         )
         knowns = train_each(partial(self._learned, bank=bank, trees=self.options.trees), history, folds)
-        models = [Diagnoses(known, watch, 0.0, least_cut) for known, watch in zip(knowns, watches, strict=True)]
+        models = [Diagnoses(known, watch, cuts) for known, watch in zip(knowns, watches, strict=True)]
         return Trained(self._with_cuts(models, score_folds(self, models, history, folds, np.inf).details, history), 0.0)
 
     def _learned(self, history: History, bank: str, trees: int) -> Known:
@@ -110,17 +136,17 @@ class Diagnosis(Learner[Diagnoses]):
 
     def _with_cuts(self, parameters: list[Diagnoses], details: Floats, history: History) -> list[Diagnoses]:
         rows = (history.labels != UNLABELLED) & ~np.isnan(details[:, PROBABILITY])
-        faulty, novelty = history.labels[rows] > HEALTHY, details[rows, NOVELTY]
+        faulty, novelties = history.labels[rows] > HEALTHY, details[rows, NOVELTY]
         odds = np.array([log_odds(p) for p in details[rows, PROBABILITY].tolist()])
         known_cut = self._best_cut(odds, faulty)
         alarm = odds > known_cut
         spare = min(
             _NOVELTY_COST * (alarm.sum() + faulty.sum()), self.setting.far * (~faulty).sum() - (alarm & ~faulty).sum()
         )
-        highest = np.sort(np.append(novelty[~faulty & ~alarm], parameters[-1].novelty_cut))[::-1]
-        novelty_cut = max(float(highest[min(max(int(spare), 0), len(highest) - 1)]), parameters[-1].novelty_cut)
+        highest = np.sort(np.append(novelties[~faulty & ~alarm], parameters[-1].cuts.novelty))[::-1]
+        novelty_cut = max(float(highest[min(max(int(spare), 0), len(highest) - 1)]), parameters[-1].cuts.novelty)
         novelty_cut = novelty_cut if self.options.unknown else _NEVER
-        return [model._replace(known_cut=known_cut, novelty_cut=novelty_cut) for model in parameters]
+        return [model._replace(cuts=model.cuts._replace(known=known_cut, novelty=novelty_cut)) for model in parameters]
 
     def findings(self, parameters: Diagnoses, limit: float) -> list[str]:
         banks, shares = parameters.known.banks, parameters.known.shares()
@@ -140,22 +166,30 @@ class Diagnosis(Learner[Diagnoses]):
         draw = partial(draw_bars, names=[self.setting.signals[j].name for j in order], panels=panels)
         return [Picture("The signals that tell the known faults apart", "", draw, 0.5 + 0.22 * len(order))]
 
-    def start(self, parameters: Diagnoses) -> State:
-        memory = first_memory(parameters.known.banks), self._watch.start(parameters.healthy)
-        return State(*memory, np.zeros(len(self.faults)), np.zeros(1), np.zeros(1))
+    def layout(self, parameters: Diagnoses) -> Laid:
+        watched = np.array([not signal.condition for signal in self.setting.signals])
+        return Laid(parameters.known, self._watch.layout(parameters.healthy), parameters.cuts, watched)
 
-    def workspace(self, parameters: Diagnoses) -> Space:
+    def start(self, parameters: Laid) -> State:
+        memory = first_memory(parameters.known.banks), self._watch.start(parameters.healthy)
+        return State(*memory, np.zeros(len(self.faults)), np.zeros(1), Lasting(np.zeros(len(parameters.watched) + 1)))
+
+    def workspace(self, parameters: Laid) -> Spaces:
         banks = parameters.known.banks
-        return Space(
-            banks=space_for(banks),
-            healthy=self._watch.workspace(parameters.healthy),
-            features=np.empty((CHUNK, banks.width), np.float32),
-            probabilities=np.empty((CHUNK, len(self.faults)), np.float32),
-            known=np.empty(CHUNK),
-            marks=np.zeros(CHUNK, MARK),
-            channels=np.empty((CHUNK, len(Dynamic.details))),
-            shares=np.empty(len(banks.mean)),
-        )
+        features, probabilities = (np.empty((CHUNK, width), np.float32) for width in (banks.width, len(self.faults)))
+        trees = Space(space_for(banks), features, probabilities, np.empty(len(banks.mean)))
+        return Spaces(trees, self._watch.workspace(parameters.healthy), [])
+
+    def accept(self, parameters: Laid, state: Any, chosen: Flags | None, limit: float) -> Flags:
+        """The trees keep what their labels taught them."""
+        taken = self._watch.accept(parameters.healthy, state.healthy, chosen, parameters.cuts.novelty)
+        state.lasting.standing[np.append(taken, chosen is None)] = 0
+        return taken
+
+    def sensitivity(self, parameters: Diagnoses, limit: float, history: History) -> Sensitivity | None:
+        """To faults that the labels never showed."""
+        cut = parameters.cuts.novelty + limit
+        return self._watch.sensitivity(parameters.healthy, cut, history) if self.options.unknown else None
 
 
 def _healthy_part(history: History) -> History:

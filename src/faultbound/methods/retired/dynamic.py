@@ -1,13 +1,12 @@
-"""The history default's kernel: run each group through the channels, take the highest, and blame."""
+"""Revision 1 of `dynamic`: run each group through the channels, take the highest, and blame."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from faultbound.base.arrays import Floats, Singles, aligned
-from faultbound.methods.dynamic.jump import IDLE, jump
-from faultbound.methods.dynamic.layout import gather, scatter, standardise
-from faultbound.methods.dynamic.parameters import (
+from faultbound.methods.retired.dynamic_channels import IDLE, jump, shift, surprise
+from faultbound.methods.retired.dynamic_model import (
     AGE,
     CHANNELS,
     JUMP,
@@ -21,14 +20,28 @@ from faultbound.methods.dynamic.parameters import (
     Dynamics,
     Memory,
 )
-from faultbound.methods.dynamic.rounding import STEP, VALUE, allow_for_rounding, note_diagonals, track_rounding
-from faultbound.methods.dynamic.shift import shift
-from faultbound.methods.dynamic.spectrum import FIRST_RESONATOR, IMAGINARY, LOUD, POWER, QUIET, REAL, spectrum, tuning
-from faultbound.methods.dynamic.surprise import surprise
-from faultbound.methods.dynamic.vectors import WORK, largest
+from faultbound.methods.retired.dynamic_rows import (
+    STEP,
+    VALUE,
+    WORK,
+    allow_for_rounding,
+    gather,
+    largest,
+    note_diagonals,
+    scatter,
+    standardise,
+    track_rounding,
+)
+from faultbound.methods.retired.dynamic_spectrum import (
+    LOUD,
+    POWER,
+    QUIET,
+    spectrum,
+    tuning,
+)
 from faultbound.numerics.imputation import Imputer, imputer_for
 from faultbound.numerics.jit import leaf
-from faultbound.scoring.method import JUDGED, WARMING_UP, Scores
+from faultbound.scoring.method import JUDGED, WARMING_UP, Method, Scores
 
 # A channel's memory is cut to this many times the limit, so that an alarm clears soon after its fault.
 _CEILING = 1.5
@@ -40,8 +53,6 @@ class Workspace(NamedTuple):
     work: Singles  # (len(WORK), WIDTH)
     values: Floats  # (WIDTH + 1, WIDTH) scratch for inverting, then a group's values
     tuned: Singles
-    peaks: Singles  # (groups, bands, 2, WIDTH) each band's summed and highest power, for training
-    recording: Floats  # (2,) the rows in `peaks`, and the age from which they are recorded: NaN for never
 
 
 def first_memory(model: Dynamics) -> Memory:
@@ -60,16 +71,8 @@ def first_memory(model: Dynamics) -> Memory:
 
 
 def workspace_for(model: Dynamics) -> Workspace:
-    groups, bands, _ = model.references.shape
-    work, peaks = np.zeros((len(WORK), WIDTH), np.float32), np.zeros((groups, bands, 2, WIDTH), np.float32)
-    return Workspace(
-        imputer_for(WIDTH),
-        aligned(work),
-        aligned(np.zeros((WIDTH + 1, WIDTH))),
-        tuning(bands, model.layout.sizes),
-        peaks,
-        np.array([0, np.nan]),
-    )
+    work, values = aligned(np.zeros((len(WORK), WIDTH), np.float32)), aligned(np.zeros((WIDTH + 1, WIDTH)))
+    return Workspace(imputer_for(WIDTH), work, values, tuning(model.references.shape[1], model.layout.sizes))
 
 
 @leaf
@@ -127,9 +130,6 @@ def _score_group(
             work[WORK.error, j] = np.float32(np.nan) if alarm or step[j] else work[WORK.error, j]
     ringing = gauged(SPECTRUM, spectrum(model, memory, g, space.tuned[g], raw_at(top, SPECTRUM), work))
     memory.totals[g, AGE] += 1
-    if memory.totals[g, AGE] > space.recording[1]:
-        _record(memory.bands[g], space.peaks[g])
-        space.recording[0] += g == 0
 
     # The channels in the order in which their blame is trusted.
     channel = SHIFT if shifted > limit else JUMP if jumped > limit else SURPRISE if surprised > limit else SPECTRUM
@@ -181,11 +181,15 @@ def _blame(model: Dynamics, memory: Memory, g: int, channel: int, work: Singles)
         work[WORK.blame, j] = part
 
 
-@leaf
-def _record(bands: Singles, peaks: Singles) -> None:
-    for b in range(len(bands)):
-        for j in range(WIDTH):
-            power = bands[b, POWER, j]
-            # The smoothed power of a slow band takes long to rise, so its mean comes from the resonator itself.
-            peaks[b, 0, j] += power if b < FIRST_RESONATOR else bands[b, REAL, j] ** 2 + bands[b, IMAGINARY, j] ** 2
-            peaks[b, 1, j] = power if power > peaks[b, 1, j] else peaks[b, 1, j]
+class Dynamic(Method[Dynamics]):
+    name = "dynamic"
+    Parameters = Dynamics
+    score = staticmethod(score_steps)
+    details = views = CHANNELS
+    trended = ("surprise", "shift")
+
+    def start(self, parameters: Dynamics) -> Memory:
+        return first_memory(parameters)
+
+    def workspace(self, parameters: Dynamics) -> Workspace:
+        return workspace_for(parameters)

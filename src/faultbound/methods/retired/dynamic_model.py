@@ -1,4 +1,4 @@
-"""What the history default learns, and what it remembers from row to row.
+"""What `dynamic` learned, and what it remembers from row to row.
 
 Signals are modelled in groups of at most WIDTH, each padded to that width, so that the cost of a row grows in
 proportion to the signals and every inner loop has a fixed length. Values are standardised, in single precision.

@@ -7,17 +7,15 @@ history showed. The first two bands are the noise that the other signals cannot 
 
 import numpy as np
 
-from faultbound.base.arrays import Flags, Floats, Ints, Singles, aligned
-from faultbound.methods.dynamic.parameters import AGE, ROW, TRAIT, WIDTH, Dynamics, Memory
-from faultbound.methods.dynamic.vectors import WORK, clipped, largest
+from faultbound.base.arrays import Floats, Ints, Singles, aligned
+from faultbound.methods.retired.dynamic_model import AGE, ROW, WIDTH, Dynamics, Memory
+from faultbound.methods.retired.dynamic_rows import WORK, clipped, largest
 from faultbound.numerics.jit import leaf
 
 LOUD, QUIET, FIRST_RESONATOR = range(3)
 REAL, IMAGINARY, POWER = range(3)
 # Periods run from the shortest, in rows, by half octaves. A history must hold so many of the longest.
 _SHORTEST_PERIOD = 4.0
-_MOST_RESONATORS = 12
-_PERIODS_IN_HISTORY = 12
 # Resonators from this band on, with periods of 11 rows and more, step once for so many rows, on their summed errors.
 _FIRST_SLOW, _STRIDE = FIRST_RESONATOR + 3, 4
 # A small group has lanes to spare. They hold copies of its signals, for more resonators that are as much sharper.
@@ -31,22 +29,8 @@ _LARGEST_ERROR = np.float32(4.0)
 _MEAN_RATE = np.float32(0.02)
 # One blow rings loudly but not for long. With loudness cut to this many ceilings, only a lasting tone alarms.
 _LOUDEST = np.float32(1.5)
-# The bands are many and slow, so a back-test cannot vouch for them. So chance is allowed for down to this.
-_CHANCE = 2e-5
-# Margins on the references: for a signal that falls quiet, and for a drifting signal's long periods.
-_QUIET_MARGIN = 3.0
-_DRIFT_MARGIN, _DRIFT_PERIOD = 4.0, 12.0
-# Noise under this share of a signal's variance follows its relations' curvature more than its sensor.
-_LEAST_NOISE = 3e-4
-# The reference of a signal that never moved, and so has no spectrum to compare with.
-_DEAF = 1e-12
 # Keeps silent bands out of division by zero, and out of the slow, subnormal numbers.
 _TINY, _ZERO = np.float32(1e-6), np.float32(0.0)
-
-
-def band_count(rows: int) -> int:
-    octaves = np.log2(rows / _PERIODS_IN_HISTORY / _SHORTEST_PERIOD)
-    return FIRST_RESONATOR + int(np.clip(1 + 2 * octaves, 0, _MOST_RESONATORS))
 
 
 @leaf
@@ -70,30 +54,6 @@ def tuning(bands: int, sizes: Ints) -> Singles:
     rows = np.where(np.arange(bands) < _FIRST_SLOW, 1, _STRIDE)[:, None]
     poles, rates = np.exp(rows * (2j * np.pi / periods - 1 / ringing)), rows * rates
     return aligned(np.stack([poles.real, poles.imag, rates], axis=2).astype(np.float32))
-
-
-def references_for(mean: Singles, highest: Singles, rows: int, model: Dynamics, moving: Flags) -> Singles:
-    """(groups, bands, WIDTH) the inverse of the highest power seen in so many rows, or of what chance would reach.
-
-    A smoothed power over its estimated mean follows an F law, with two degrees of freedom for each ringing time.
-    """
-    from scipy.special import fdtri
-
-    sizes, highest = model.layout.sizes, highest.copy()
-    periods, ringing, rate = _resonators(mean.shape[1], sizes)
-    _, first, same = np.unique(periods + 1j * ringing, return_index=True, return_inverse=True)  # the quantile is slow
-    freedom = (2 + 4 / (ringing * rate)).flat[first], (2 * rows / ringing).flat[first]
-    chance = fdtri(*freedom, 1 - _CHANCE)[same].reshape(mean.shape)
-    sharpness = np.diagonal(model.precisions[:, 0], axis1=1, axis2=2)
-    highest[:, LOUD] += _LEAST_NOISE * sharpness
-    highest[:, QUIET] *= _QUIET_MARGIN * (1 + (_LEAST_NOISE * sharpness) ** 2)
-    signal = np.arange(WIDTH) % sizes[:, None]
-    drifts = np.take_along_axis(model.traits[:, TRAIT.drifts], signal, axis=1)[:, None] > 0
-    highest *= np.where(drifts & (periods > _DRIFT_PERIOD), _DRIFT_MARGIN, 1.0)
-    heard = np.take_along_axis(moving, signal, axis=1)[:, None].repeat(mean.shape[1], axis=1)
-    heard[:, :FIRST_RESONATOR] = moving[:, None]
-    usual = np.maximum(np.maximum(highest, mean * chance), 1e-6)
-    return aligned(np.where(heard, 1 / usual, _DEAF).astype(np.float32))
 
 
 @leaf

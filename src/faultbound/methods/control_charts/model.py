@@ -1,0 +1,140 @@
+"""What the charts learn and remember. Kernels hold it in blocks of LANES residuals, which run as vectors."""
+
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from faultbound.base.arrays import Floats, Records, aligned
+
+LANES = 16
+# The columns of `Charts.scales`. Three EWMAs (one row, quick, slow) are each measured from the oldest baseline and
+# from the history's level; the first two also from a younger baseline. The last is the size of row-to-row changes.
+FROM_OLD, FROM_HISTORY, JUMP, STEP, NOISE, CHARTS = 0, 3, 6, 7, 8, 9
+# The root mean square over all residuals of the charts JUMP, FROM_OLD and FROM_OLD + 2.
+POOLS = 3
+VIEWS = ("jump", "shift", "noise", "pooled")
+SEEN_JUMP, SEEN_SHIFT, SEEN_NOISE, SEEN_POOLED = range(len(VIEWS))
+
+
+class Tuning(NamedTuple):
+    """Every constant of the charts' score. Rates are one over a time constant in rows."""
+
+    quick: float = 1 / 6  # the EWMAs
+    slow: float = 1 / 20
+    young: float = 1 / 8  # the baselines
+    middle: float = 1 / 120
+    old: float = 1 / 1000
+    in_alarm: float = 1 / 40  # the baselines' pace in alarm
+    noise: float = 1 / 30  # the mean size of row-to-row changes
+    leverage: float = 0.3
+    leverage_weight: float = 0.75  # its share of the variance at a usual operating point
+    pool: float = 0.1
+    clip: float = 4.0  # the most that one row pulls an EWMA, in deviations
+    pool_clip: float = 1.15  # the most that one residual adds to a pool, in limits
+    homing: float = 0.75  # a step counts only if it ends this share of itself away from the old baseline
+    ceiling: float = 1.2  # memories are cut to so many limits, so that an alarm clears with its fault
+    settling: float = 30.0  # limits start twice as wide, and narrow over so many rows
+    soon: float = 500.0  # a second acceptance within so many rows widens the limit
+    most_widening: float = 4.0
+    deadband: float = 0.3  # a limit narrows by this share while its alarm stands, so that it does not chatter
+    standing: float = 0.25  # the rate at which an alarm comes to stand, and to be forgotten
+    suspect: float = 0.7  # the baselines are held from this share of the limit on
+
+
+class Charts(NamedTuple):
+    """A chart is at 1 when its statistic reaches its scale. An infinite scale switches it off."""
+
+    tuning: Tuning
+    deviation: Annotated[Floats, "residuals"]  # robust
+    change: Annotated[Floats, "residuals"]  # the mean size of a row-to-row change
+    wander: Annotated[Floats, "residuals"]  # 0 for a steady residual, and 1 for one that is all slow
+    scales: Annotated[Floats, f"residuals {CHARTS}"]
+    pools: Annotated[Floats, f"2 {POOLS}"]  # each one's median, and its scale above that
+
+
+def lanes_of(*names: str) -> np.dtype[Any]:
+    return np.dtype([(name, "f4", (LANES,)) for name in names])
+
+
+def blocks_for(count: int, kind: np.dtype[Any], **fields: Any) -> Records:
+    """Blocks of lanes for `count` residuals. A field is a number, or has one for each and is 0 in the spare lanes."""
+    blocks = aligned(np.zeros(-(-count // LANES), kind))
+    for name, values in fields.items():
+        blocks[name] = np.pad(values, (0, -count % LANES)).reshape(-1, LANES) if np.ndim(values) else values
+    return blocks
+
+
+# One over each scale. An old baseline that has seen few rows is still the history's level, so `unproven` is added to
+# its charts' in proportion.
+_TRAITS = lanes_of(
+    "deviation", "change", "wander", "jump", "step", "noise", "drift",
+    "old0", "old1", "old2", "unproven0", "unproven1", "unproven2",
+)  # fmt: skip
+# `level` is the history's, or the accepted one. `roughness` follows the changes' size, and `noise` that over the
+# leverage's part. `since` counts rows from the last acceptance, and `age` from the last restart.
+_MEMORY = lanes_of(
+    "last", "quick", "slow", "young", "middle", "old", "level", "roughness", "noise", "usual_noise", "leverage",
+    "widening", "since", "age", "alarm",
+)  # fmt: skip
+# The caller fills the first five: the residual or NaN, its leverage (1 is usual), the error that is known to be in it,
+# and a score and a drift of its own, in limits. The rest come back. Scales are learned from the `raw` statistics.
+ROW = lanes_of(
+    "residual",
+    "leverage",
+    "slack",
+    "other",
+    "astray",
+    "score",
+    "drift",
+    "seen",
+    "width",
+    *(f"raw{k}" for k in range(CHARTS)),
+)
+_POOLED = np.dtype(
+    [
+        *[(name, "f8", (POOLS,)) for name in ("smooth", "raw")],
+        *[(name, "f8") for name in ("score", "widening", "since", "unproven", "alarm")],
+    ]
+)
+
+
+class Layout(NamedTuple):
+    tuning: Tuning  # in single precision
+    traits: Records
+    pools: Floats
+
+
+class Memory(NamedTuple):
+    """It all outlasts a restart."""
+
+    lanes: Records
+    pooled: Records  # (1,)
+
+
+def layout_of(charts: Charts) -> Layout:
+    inverse, count = 1 / charts.scales.T, len(charts.deviation)
+    old, history = inverse[FROM_OLD : FROM_OLD + 3], inverse[FROM_HISTORY : FROM_HISTORY + 3]
+    fields = {f"old{k}": old[k] for k in range(3)} | {f"unproven{k}": np.minimum(history - old, 0)[k] for k in range(3)}
+    fields |= {"jump": inverse[JUMP], "step": inverse[STEP], "noise": inverse[NOISE], "drift": history[2]}
+    traits = blocks_for(
+        count, _TRAITS, deviation=charts.deviation, change=charts.change, wander=charts.wander, **fields
+    )
+    traits["change"][traits["change"] == 0] = 1.0
+    return Layout(Tuning._make(map(np.float32, charts.tuning)), traits, charts.pools)
+
+
+def first_memory(layout: Layout) -> Memory:
+    lanes = blocks_for(LANES * len(layout.traits), _MEMORY, leverage=1, widening=1, since=np.inf)
+    lanes["roughness"] = lanes["noise"] = lanes["usual_noise"] = layout.traits["change"]
+    pooled = np.zeros(1, _POOLED)
+    pooled["smooth"], pooled["widening"], pooled["since"], pooled["unproven"] = (
+        layout.pools[0],
+        1,
+        np.inf,
+        1,
+    )
+    return Memory(lanes, pooled)
+
+
+def rows_for(layout: Layout) -> Records:
+    return blocks_for(LANES * len(layout.traits), ROW, residual=np.nan, leverage=1)

@@ -1,1 +1,0 @@
-"""The default for healthy history: learn how the signals move together in time, and watch it in four ways."""

@@ -1,0 +1,1 @@
+"""The default for healthy history: control charts on what each signal's regression on the others leaves over."""

@@ -1,0 +1,196 @@
+"""The history default's kernel: residuals, their charts, and which signals are wrong by themselves."""
+
+import numpy as np
+
+from faultbound.base.arrays import Flags, Floats, Singles
+from faultbound.methods.control_charts import kernel as charts
+from faultbound.methods.control_charts.model import LANES, SEEN_POOLED
+from faultbound.methods.control_charts.model import VIEWS as CHART_VIEWS
+from faultbound.methods.regression.model import Layout, Memory, Workspace
+from faultbound.methods.regression.residuals import find_residuals, range_of, read, remember
+from faultbound.numerics.jit import kernel, leaf
+from faultbound.scoring.method import ADRIFT, CANNOT_JUDGE, IN_ALARM, JUDGED, NO_DATA, WARMING_UP, Scores
+
+VIEWS = (*CHART_VIEWS, "range", "hunting")
+SEEN_RANGE, SEEN_HUNTING = range(len(CHART_VIEWS), len(VIEWS))
+_WARM_UP_ROWS = 2
+
+
+@leaf
+def score_steps(
+    layout: Layout, memory: Memory, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
+) -> None:
+    lasting = memory.lasting
+    for i in range(count):
+        mark = scores.marks[i]
+        if not memory.age[0]:
+            charts.restart(lasting.charts)
+        memory.age[0] += 1
+        missing = read(layout, memory, space, steps[i])
+        find_residuals(layout, memory, space, missing)
+        if _isolate_jump(layout, memory, space, limit):
+            find_residuals(layout, memory, space, missing)
+        remember(layout, memory, space)
+        mark.status, mark.flags = _status(layout, memory, space, missing), 0
+        highest, drift = charts.chart(layout.charts, lasting.charts, space.rows, limit)
+        shared = max(lasting.charts.pooled[0].score, _between_modes(layout, memory, space) * limit)
+        mark.score, scores.extras[i, 0] = max(highest, shared), drift
+        _expect(layout, memory, space, scores.expected[i], scores.bands[i], limit)
+        if mark.score > limit or drift > limit or lasting.totals[0].flagged:
+            _blame(layout, memory, space, scores, i, limit)
+        if mark.status == JUDGED and memory.age[0] <= _WARM_UP_ROWS and not (mark.score > limit or mark.flags):
+            mark.status = WARMING_UP
+
+
+@leaf
+def _isolate_jump(layout: Layout, memory: Memory, space: Workspace, limit: float) -> bool:
+    """Flag the residual that has jumped farthest, before it reaches the charts of the signals that it explains."""
+    worst, culprit = np.float32(min(limit, 1e30)), -1
+    over = 0
+    for b in range(len(space.rows)):
+        own, m, row, lasting = (
+            layout.charts.traits[b],
+            memory.lasting.charts.lanes[b],
+            space.rows[b],
+            memory.lasting.lanes[b],
+        )
+        for k in range(LANES):
+            size = (abs(row.residual[k] - m.old[k]) - row.slack[k]) * own.old0[k]
+            width = np.sqrt(np.float32(0.25) + np.float32(0.75) * row.leverage[k]) * charts.larger(
+                m.roughness[k] / own.change[k], charts.ONE
+            )
+            row.score[k] = size / (width * m.widening[k]) if lasting.flag[k] != IN_ALARM else charts.ZERO
+            over += row.score[k] > worst
+    for j in range(len(space.doubt) if over else 0):
+        if space.rows[j // LANES].score[j % LANES] > worst:
+            worst, culprit = space.rows[j // LANES].score[j % LANES], j
+    if over:
+        memory.lasting.lanes[culprit // LANES].flag[culprit % LANES] = IN_ALARM
+        memory.lasting.totals[0].flagged += 1
+    return over > 0
+
+
+@leaf
+def _status(layout: Layout, memory: Memory, space: Workspace, missing: int) -> int:
+    """Outside a condition's history every limit widens, and far outside it no residual is charted."""
+    farthest = ranges = 0.0
+    for j in layout.conditions:
+        z, lasting = space.work[j // LANES].z[j % LANES], memory.lasting.lanes[j // LANES]
+        missing -= np.isnan(z)
+        outside = max(lasting.low[j % LANES] - z, z - lasting.high[j % LANES])
+        if outside > 0:
+            farthest = max(farthest, outside)
+            ranges = max(ranges, outside / range_of(lasting, j % LANES))
+    for b in range(len(space.rows) if farthest else 0):
+        for k in range(LANES):
+            space.rows[b].leverage[k] += min(farthest, 100.0) ** 2
+            space.rows[b].residual[k] += np.nan if ranges > layout.tuning.foreign else 0.0
+    is_empty = missing == len(space.doubt) - len(layout.conditions)
+    return NO_DATA if is_empty else CANNOT_JUDGE if ranges > layout.tuning.foreign else JUDGED
+
+
+@leaf
+def _between_modes(layout: Layout, memory: Memory, space: Workspace) -> float:
+    """Over 1 once most of the signals that keep to two modes have stayed between them, where no residual need show."""
+    totals, inside = memory.lasting.totals[0], 0
+    for j in layout.gapped:
+        lasting, k = memory.lasting.lanes[j // LANES], j % LANES
+        inside += lasting.gap_low[k] < space.work[j // LANES].z[k] < lasting.gap_high[k]
+    totals.between += layout.tuning.between * (inside / max(len(layout.gapped), 1) - totals.between)
+    totals.between *= totals.between > 1e-6
+    return float(2 * totals.between)
+
+
+@leaf
+def _expect(layout: Layout, memory: Memory, space: Workspace, expected: Floats, bands: Singles, limit: float) -> None:
+    inputs = layout.inputs
+    for b in range(len(space.work)):
+        row, own = space.rows[b], layout.charts.traits[b]
+        healthy, level = space.work[b].expected, memory.lasting.charts.lanes[b].level
+        for k in range(min(LANES, len(inputs.scale) - b * LANES)):
+            j = np.uint64(b * LANES + k)
+            bands[j] = inputs.scale[j] * (limit * row.width[k] / own.old0[k] + row.slack[k]) if own.old0[k] else np.nan
+            expected[j] = (
+                inputs.centre[j] + memory.lasting.readings[j].offset + inputs.scale[j] * (healthy[k] + level[k])
+            )
+
+
+@kernel
+def _blame(layout: Layout, memory: Memory, space: Workspace, scores: Scores, i: int, limit: float) -> None:
+    """A fault leaks into the residuals of other signals until it is corrected for. So one signal is flagged a row."""
+    mark, totals, count = scores.marks[i], memory.lasting.totals[0], len(space.doubt)
+    new_alarm = new_drift = -1
+    loudest = farthest = limit
+    for j in range(count):
+        row, flag, k = space.rows[j // LANES], memory.lasting.lanes[j // LANES].flag[j % LANES], j % LANES
+        if flag != IN_ALARM and row.score[k] > loudest:
+            new_alarm, loudest = j, row.score[k]
+        if not flag and row.score[k] <= limit and row.drift[k] > farthest:
+            new_drift, farthest = j, row.drift[k]
+    totals.flagged, mark.seen_by, most = 0, SEEN_POOLED, limit
+    for j in range(count):
+        b, k = j // LANES, j % LANES
+        row, lasting, m = space.rows[b], memory.lasting.lanes[b], memory.lasting.charts.lanes[b]
+        flag, score, is_read = int(lasting.flag[k]), row.score[k], not np.isnan(row.residual[k])
+        if is_read:
+            is_adrift = j == new_drift or (flag and row.drift[k] > layout.tuning.release * limit)
+            flag = IN_ALARM if j == new_alarm or (flag == IN_ALARM and score > limit) else ADRIFT if is_adrift else 0
+            creep = m.old[k] - m.level[k] if flag == ADRIFT else lasting.creep[k] if flag else 0.0
+            creep -= charts.within(np.float32(creep), layout.tuning.leak * layout.traits[b].deviation[k]) * (
+                flag == ADRIFT
+            )
+            lasting.creep[k] += layout.charts.tuning.middle * (creep - lasting.creep[k])
+            lasting.creep[k] *= flag != 0 or abs(lasting.creep[k]) > 0.01 * layout.traits[b].deviation[k]
+        lasting.flag[k], lasting.score[k] = flag, score
+        lasting.fault[k] *= flag == IN_ALARM
+        totals.flagged += flag != 0 or lasting.creep[k] != 0
+        flag *= is_read
+        scores.flags[i, j] = flag
+        mark.flags |= flag
+        if flag == IN_ALARM and score > most:
+            is_hunting = row.other[k] == space.work[b].hunting[k]
+            most, mark.seen_by = (
+                score,
+                int(row.seen[k]) if not row.other[k] else SEEN_HUNTING if is_hunting else SEEN_RANGE,
+            )
+    for j in range(count):
+        row, k, flag = space.rows[j // LANES], j % LANES, scores.flags[i, j]
+        if mark.flags & IN_ALARM:
+            scores.weights[i, j] = row.score[k] * (flag == IN_ALARM)
+        else:
+            scores.weights[i, j] = row.score[k] ** 4 if mark.score > limit else row.drift[k] * (flag == ADRIFT)
+
+
+def accept(layout: Layout, memory: Memory, chosen: Flags | None, limit: float) -> Flags:
+    """Take these signals as right as they read now; with None, all that are in alarm or adrift. Returns them.
+
+    The corrections that they had become lasting offsets, so that the other signals see no change.
+    """
+    lasting, count = memory.lasting, len(layout.inputs.scale)
+    lanes, totals, is_read = (
+        lasting.lanes,
+        lasting.totals,
+        ~np.isnan(lasting.lanes["z"]) & (layout.traits["watched"] > 0),
+    )
+    is_shared = chosen is None and max(lasting.charts.pooled["score"][0], 2 * totals["between"][0] * limit) > limit
+    wanted = (
+        (lanes["flag"] != 0) | is_shared if chosen is None else np.pad(chosen, (0, -count % LANES)).reshape(-1, LANES)
+    )
+    if not (taken := wanted & is_read).any():
+        return np.zeros(count, np.bool_)
+    levels = charts.present_levels(layout.charts, lasting.charts, lanes["residual"])
+    offsets = (
+        np.where(taken & (lanes["flag"] == IN_ALARM), levels - lasting.charts.lanes["old"], 0) + taken * lanes["creep"]
+    )
+    lasting.readings["offset"] += offsets.ravel()[:count] * layout.inputs.scale
+    charts.accept(layout.charts, lasting.charts, taken, levels - offsets, lanes["score"], limit)
+    # The readings that the history showed stay within the range, as a set-point may well return to them.
+    low, high, z = lanes["low"], lanes["high"], np.where(taken, lanes["z"] - offsets, lanes["low"])
+    lanes["low"], lanes["high"] = np.min([low, low - offsets, z], axis=0), np.max([high, high - offsets, z], axis=0)
+    lanes["z"], lanes["residual"] = lanes["z"] - offsets, lanes["residual"] - offsets
+    lanes["patience"][taken & (memory.recent["cycles"] * layout.traits["cycles"] > 1)] = np.inf
+    for name in ("fault", "creep", "flag", "score"):
+        lanes[name][taken] = 0
+    if is_shared and totals["between"][0] > 0.5:
+        lanes["gap_high"], totals["between"] = lanes["gap_low"], 0
+    return np.asarray(taken.ravel()[:count])

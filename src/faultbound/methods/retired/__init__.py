@@ -1,0 +1,1 @@
+"""The scoring of revisions that can no longer be trained. It is frozen: stored limits belong to it."""
