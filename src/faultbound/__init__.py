@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from faultbound.detector.fit import fit as fit
     from faultbound.detector.monitor import Monitor as Monitor
     from faultbound.detector.monitor import Verdict as Verdict
+    from faultbound.detector.plant import Plant as Plant
     from faultbound.detector.result import Evaluation as Evaluation
     from faultbound.detector.result import Result as Result
     from faultbound.fleet.fleets import Fleet as Fleet
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from faultbound.fleet.fleets import fit_fleet as fit_fleet
     from faultbound.io.read import read as read
     from faultbound.methods.pareto.front import Front as Front
-    from faultbound.plant.plant import Plant as Plant
     from faultbound.preprocess.check import Check as Check
     from faultbound.preprocess.check import check as check
     from faultbound.trend.outlook import Trend as Trend
@@ -36,7 +36,7 @@ _HOMES = {
     "Fleet": "fleet.fleets",
     "Front": "methods.pareto.front",
     "Monitor": "detector.monitor",
-    "Plant": "plant.plant",
+    "Plant": "detector.plant",
     "Result": "detector.result",
     "Trend": "trend.outlook",
     "Verdict": "detector.monitor",

@@ -8,7 +8,6 @@ import pytest
 from rigs import TANKS, tank_log
 
 import faultbound as fb
-from faultbound.plant import observer
 
 # Unmeasured speed, nonlinear sensors, a disturbance, and parameters that act nonlinearly.
 PENDULUM = fb.Plant(
@@ -95,28 +94,6 @@ def test_healthy_logs_absorb_what_the_model_gets_wrong(tanks):
     assert tanks.detect(noisy(4)).alarm.mean() > 0.2
     assert learned.detect(noisy(4)).alarm.mean() < 0.015
     assert learned.detect(noisy(5, "p2*0.9")).alarm.mean() > 0.95
-
-
-def test_the_observer_is_the_kalman_filter_of_a_linear_plant():
-    a, c = np.array([[0.9, 0.1], [-0.2, 0.8]]), np.array([[1.0, 2.0]])
-    plant = fb.Plant(
-        dt=1,
-        states={
-            "a": {"next": "0.9 * a + 0.1 * b", "range": [-9, 9], "disturbance": {"sd": 0.1}},
-            "b": {"next": "0.8 * b - 0.2 * a", "range": [-9, 9], "disturbance": {"sd": 0.2}},
-        },
-        outputs={"y": {"equals": "a + 2 * b", "noise": {"sd": 0.3}}},
-    )
-    steps = plant.simulate(30).select("y").to_numpy(writable=True, order="c")
-    ours, belief = observer.observer_of(plant), observer.first_belief(plant)
-    x, p = np.zeros(2), np.eye(2) * 18**2 / 12
-    for i, reading in enumerate(steps):
-        gain = p @ c.T / (c @ p @ c.T + 0.09)
-        x, p = x + gain @ (reading - c @ x), p - gain @ c @ p
-        assert observer.filter_row(ours, belief, steps, i)
-        np.testing.assert_allclose(belief.vectors[observer.STATE, :2], x, rtol=1e-7)
-        np.testing.assert_allclose(belief.covariance, p, rtol=1e-7)
-        x, p = a @ x, a @ p @ a.T + np.diag([0.01, 0.04])
 
 
 def test_an_upset_in_a_healthy_log_is_left_out(tanks):

@@ -12,7 +12,7 @@ from scipy.stats import truncnorm
 import faultbound as fb
 from faultbound.expressions.parser import parse
 from faultbound.expressions.tree import value_of
-from faultbound.plant.definition import Noise
+from faultbound.plant.entries import Noise
 
 TANKS = (files("faultbound.plant") / "examples/three_tank.toml").read_text()
 

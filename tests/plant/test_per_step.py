@@ -6,8 +6,8 @@ from rigs import TANKS, tank_log
 
 import faultbound as fb
 from faultbound.methods.per_step.supports import ball_support, box_supports, unbounded
-from faultbound.plant.definition import Noise
-from faultbound.plant.simulation import draw
+from faultbound.plant.entries import Noise
+from faultbound.plant.noise import draw
 
 COMPILED = ["box", "ball", "ellipsoid", "knn", "parzen"]
 NOISES = [Noise(sd=1), Noise(sd=2, bound=6), Noise(bound=0.1), Noise(sd=1, bound=1)]

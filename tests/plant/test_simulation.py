@@ -12,7 +12,7 @@ EXACT = {"y": {"equals": "x", "noise": {"bound": 1e-15}}}
     [
         ({"integrator": "euler"}, {"derivative": "-x"}, 0.5),
         ({"integrator": "euler", "substeps": 5}, {"derivative": "-x"}, 0.9**5),
-        ({}, {"derivative": "-x"}, 1 - 0.5 + 0.5**2 / 2 - 0.5**3 / 6 + 0.5**4 / 24),
+        ({"integrator": "rk4"}, {"derivative": "-x"}, 1 - 0.5 + 0.5**2 / 2 - 0.5**3 / 6 + 0.5**4 / 24),
         ({"substeps": 100}, {"derivative": "-x"}, np.exp(-0.5)),
         ({}, {"next": "0.7 * x"}, 0.7),
     ],

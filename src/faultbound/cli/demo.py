@@ -27,10 +27,10 @@ def demo(
     import numpy as np
 
     from faultbound.detector.fit import fit
+    from faultbound.detector.plant import Plant
     from faultbound.io.csv_output import write_csv
     from faultbound.io.table import Table
     from faultbound.numerics.jit import cache_folder
-    from faultbound.plant.plant import Plant
 
     plant = Plant.example("three_tank")
     pumps = {"u1": np.repeat(np.resize([3.2e-5, 2.7e-5, 3.6e-5], 20), 300), "u2": np.repeat([2e-5, 1.4e-5] * 4, 750)}

@@ -38,9 +38,9 @@ def identify(
     force: Force = False,
     **reading: Any,
 ) -> None:
-    """Estimate a plant's parameters, noise and tolerances from healthy logs."""
+    """Estimate a plant's parameters, timings, noise and tolerances from healthy logs."""
     check_outputs([(output, PLANT)], [plant, *logs], force)
-    from faultbound.plant.plant import MARGIN, Plant
+    from faultbound.detector.plant import MARGIN, Plant
 
     fitted = Plant.load(plant, rough=True).identify(
         logs,
@@ -53,7 +53,8 @@ def identify(
         **reading,
     )
     fitted.save(output)
-    for table in (fitted.identification.parameters, fitted.identification.outputs):
+    found = fitted.identification
+    for table in (table for table in (found.parameters, found.timings, found.outputs) if table.height):
         show_table(table, most=table.height)
         show("")
-    tell(*fitted.identification.notes, f"Saved {output}.")
+    tell(*found.notes, f"Saved {output}.")

@@ -27,8 +27,8 @@ def simulate(
     force: Force = False,
 ) -> None:
     """Simulate a plant's log, healthy or with faults."""
+    from faultbound.detector.plant import Plant
     from faultbound.io.csv_output import write_csv
-    from faultbound.plant.plant import Plant
 
     start = settings(initial, "--initial")
     log = Plant.load(plant).simulate(

@@ -18,13 +18,13 @@ from faultbound.comparison.exam import Exam, measure, timed
 from faultbound.comparison.held_out import Log, biased_logs, faulty_plants, healthy_plants, log_of, split
 from faultbound.detector.detector import Detector
 from faultbound.detector.fit import checked_plant, fit
+from faultbound.detector.plant import Plant
 from faultbound.evaluation.scoreboard import Entry, Scoreboard
 from faultbound.io.period_lists import Periods
 from faultbound.io.sources import Data, is_pandas, open_tables, runs_in
 from faultbound.io.table import Reading
 from faultbound.methods.registry import METHODS, Way, method_class
 from faultbound.plant.history import declared_by
-from faultbound.plant.plant import Plant
 from faultbound.preprocess.labels import HEALTHY, find_labels
 from faultbound.preprocess.periods import labelled, within
 from faultbound.preprocess.prepare import prepare

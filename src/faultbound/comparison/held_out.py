@@ -11,12 +11,12 @@ import polars as pl
 
 from faultbound.base.arrays import Flags, Ints
 from faultbound.base.errors import InputError
+from faultbound.detector.plant import Plant
 from faultbound.io.sources import open_tables
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Reading, Table
 from faultbound.io.timeline import time_order
 from faultbound.numerics.spans import spans_of
-from faultbound.plant.plant import Plant
 from faultbound.preprocess.history import History
 from faultbound.preprocess.labels import HEALTHY, UNLABELLED, Labels
 from faultbound.preprocess.schema import Schema
@@ -141,7 +141,10 @@ def faulty_plants(
     if faults:
         return [simulated(*pair) for pair in enumerate(faults)], ", ".join(faults)
     usual = [f"{name}-{_TOLERANCES * p.margin:e}" for name, p in plant.parameters.items() if p.margin]
-    usual += [f"{name}+{_NOISES * output.noise.spread:e}" for name, output in plant.outputs.items()]
+    for name, noise in ((name, output.noise) for name, output in plant.outputs.items()):
+        usual.append(
+            f"{name}*{1 + _NOISES * noise.spread:e}" if noise.relative else f"{name}+{_NOISES * noise.spread:e}"
+        )
     logs = []
     for number, fault in enumerate(usual[:: -(-len(usual) // _MOST_FAULTS)]):
         with suppress(InputError):  # a fault that nobody asked for may take the equations out of their domain

@@ -11,13 +11,13 @@ from faultbound.base.schemas import Names, checked, validated
 from faultbound.calibration.delays import Delays, rows_in
 from faultbound.calibration.promise import parse_target
 from faultbound.detector.detector import Detector
+from faultbound.detector.plant import Plant
 from faultbound.io.period_lists import Periods
 from faultbound.io.sources import Data
 from faultbound.io.table import Reading
 from faultbound.methods.registry import Way, method_class
 from faultbound.plant.definition import Definition
 from faultbound.plant.history import declared_by
-from faultbound.plant.plant import Plant
 from faultbound.preprocess.classes import check_classes
 from faultbound.preprocess.conditions import Roles, suggested_conditions
 from faultbound.preprocess.labels import find_labels

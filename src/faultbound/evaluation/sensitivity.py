@@ -11,6 +11,7 @@ from faultbound.charts.words import number
 from faultbound.preprocess.history import History, no_history
 from faultbound.scoring.injection import biases_in, injected
 from faultbound.scoring.method import Sensitivity
+from faultbound.scoring.simulated_faults import faults_of
 from faultbound.storage.model import Model
 
 _MOST_TOLD = 3
@@ -26,6 +27,8 @@ def sensitivity_of(model: Model, history: History) -> Sensitivity:
     method, limit = model.method, model.card.limit
     if found := method.sensitivity(model.parameters, limit, history):
         return found
+    if plant := method.setting.plant:
+        return injected(method, model.layout, limit, faults_of(plant, history, method.setting.seed))
     if not history.stretches:
         raise InputError(
             f"The method {method.name!r} finds its sensitivity by adding faults to a healthy log. Give one."

@@ -4,11 +4,12 @@ import ast
 import math
 import re
 import warnings
+from collections.abc import Mapping
 from functools import reduce
 from itertools import pairwise
 
 from faultbound.base.errors import InputError, suggestion
-from faultbound.expressions.tree import Call, Name, Node, Text
+from faultbound.expressions.tree import GIVEN, Call, Name, Node, Text
 
 MOST_CHARACTERS = 4000
 MOST_DEPTH = 120
@@ -22,21 +23,22 @@ _OPERATORS: dict[type, str] = {
 }  # fmt: skip
 _PLAIN = "abs sign sqrt cbrt exp expm1 log log2 log10 log1p sin cos tan sinh cosh tanh floor ceil"
 # The name that users write: the operation, and how many arguments it takes (0 for two or more).
-_FUNCTIONS = {
+FUNCTIONS = {
     **{name: (name, 1) for name in _PLAIN.split()},
     **{start + name: ("arc" + name, 1) for name in ("sin", "cos", "tan") for start in ("a", "arc")},
     "ln": ("log", 1), "atan2": ("arctan2", 2), "hypot": ("hypot", 2), "pow": ("power", 2),
     "min": ("minimum", 0), "max": ("maximum", 0), "clip": ("clip", 3), "where": ("where", 3),
 }  # fmt: skip
-_GRAMMAR = {"if", "else", "and", "or", "not"}
+GRAMMAR = {"if", "else", "and", "or", "not"}
 _TOKEN = re.compile(r"""`([^`]*)`|"([^"]*)"|'([^']*)'|(?<![\w.])([^\W\d]\w*)|(\^)|(#)""")
 
 
-def parse(text: str) -> Node:
-    """Backticks quote a name that is no identifier. `^` is a power."""
+def parse(text: str, given: Mapping[str, int] | None = None) -> Node:
+    """Backticks quote a name that is no identifier. `^` is a power. `given` are further functions, each with its
+    number of arguments."""
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"the expression has over {MOST_CHARACTERS} characters. Split it into terms.")
-    reader = _Reader()
+    reader = _Reader(FUNCTIONS | {name: (GIVEN + name, count) for name, count in (given or {}).items()})
     try:
         with warnings.catch_warnings(action="ignore"):
             syntax = ast.parse(" ".join(_TOKEN.sub(reader.stand_in, text).split()), mode="eval")
@@ -50,7 +52,8 @@ def parse(text: str) -> Node:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, functions: Mapping[str, tuple[str, int]]) -> None:
+        self.functions = functions
         self.leaves: dict[str, Name | Text] = {}
         self.operations = 0
 
@@ -59,7 +62,7 @@ class _Reader:
         quoted, double, single, word, caret, comment = match.groups()
         if caret or comment:
             return "**" if caret else "?"
-        if word in _GRAMMAR:
+        if word in GRAMMAR:
             return match[0]
         key = f"n{len(self.leaves)}"
         self.leaves[key] = Name(word or quoted) if word or quoted else Text(double or single or "")
@@ -96,7 +99,7 @@ class _Reader:
             case ast.IfExp(condition, then, otherwise):
                 return call("where", condition, then, otherwise)
             case ast.Call(ast.Name(id=key), arguments, []) if key in self.leaves:
-                operation, count = _function(self.leaves[key][0], len(arguments))
+                operation, count = _function(self.functions, self.leaves[key][0], len(arguments))
                 return call(operation, *arguments) if count else chain(operation, arguments)
         raise InputError(
             "an operation is not allowed. Use numbers, names, + - * / ** %, comparisons, and, or, not, "
@@ -104,10 +107,10 @@ class _Reader:
         )
 
 
-def _function(name: str, given: int) -> tuple[str, int]:
-    if name not in _FUNCTIONS:
-        raise InputError(f"the function {name!r} is not allowed. {suggestion(name, _FUNCTIONS)}")
-    operation, count = _FUNCTIONS[name]
+def _function(functions: Mapping[str, tuple[str, int]], name: str, given: int) -> tuple[str, int]:
+    if name not in functions:
+        raise InputError(f"the function {name!r} is not allowed. {suggestion(name, functions)}")
+    operation, count = functions[name]
     if given != count if count else given < 2:
         raise InputError(f"{name} takes {count or 'two or more'} argument(s), not {given}.")
     return operation, count

@@ -16,8 +16,11 @@ class Text(NamedTuple):
     text: str
 
 
+GIVEN = "\0given "
+
+
 class Call(NamedTuple):
-    """`operation` is the name of the NumPy function that does it."""
+    """`operation` is the name of the NumPy function that does it, or GIVEN and that of a function of the caller's."""
 
     operation: str
     arguments: tuple["Node", ...]
@@ -68,7 +71,10 @@ _LARGEST_UNROLLED_POWER = 8
 
 
 def assign(node: Node, symbols: Mapping[str, str], lines: list[str]) -> str:
-    """Append one assignment to `lines` for each operation, and return the symbol that holds the value."""
+    """Append one assignment to `lines` for each operation, and return the symbol that holds the value.
+
+    `symbols` holds the source of each name, and the form of each given function.
+    """
     if isinstance(node, Name):
         return symbols[node.name]
     if not isinstance(node, Call):
@@ -78,6 +84,8 @@ def assign(node: Node, symbols: Mapping[str, str], lines: list[str]) -> str:
     if node.operation == "power" and node.arguments[1] in range(2, _LARGEST_UNROLLED_POWER + 1):
         assert isinstance(node.arguments[1], float)
         value = " * ".join(arguments[:1] * int(node.arguments[1]))
+    elif node.operation.startswith(GIVEN):
+        value = symbols[node.operation].format(*arguments)
     elif node.operation in _FORMS:
         value = _FORMS[node.operation].format(*arguments)
     else:

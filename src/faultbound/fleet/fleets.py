@@ -11,12 +11,12 @@ import polars as pl
 
 from faultbound.base.errors import InputError, require
 from faultbound.base.outputs import EVENTS, PathLike, check_outputs, whole_file
+from faultbound.detector.plant import Plant
 from faultbound.fleet.assets import Source, file_stems
 from faultbound.fleet.jobs import Detecting, Fitting, Job, Outcome
 from faultbound.io.csv_output import write_csv
 from faultbound.io.period_lists import with_period_lists
 from faultbound.io.table import Reading
-from faultbound.plant.plant import Plant
 from faultbound.runtime.run import summary
 
 

@@ -15,11 +15,11 @@ from faultbound.base.errors import InputError
 from faultbound.base.outputs import MODEL, ROWS, Kind, check_outputs, make_folder, may_replace
 from faultbound.detector.detector import load
 from faultbound.detector.fit import fit
+from faultbound.detector.plant import Plant
 from faultbound.detector.scan import scan
 from faultbound.fleet.assets import Asset, Source, file_stems, marked_stem, name_in, plain_stem
 from faultbound.io.period_lists import of_asset
 from faultbound.io.table import Reading
-from faultbound.plant.plant import Plant
 from faultbound.runtime.verdicts import JUDGED, OFF, STATUSES
 from faultbound.storage.model_file import write_model
 

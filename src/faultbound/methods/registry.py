@@ -44,6 +44,7 @@ _NEEDS: dict[Way, str] = {
 
 # Revisions that can still score, but no longer be trained.
 _RETIRED: dict[tuple[Way, str, int], str] = {
+    ("plant", "innovations", 1): "retired.innovations:FirstInnovations",
     ("history", "dynamic", 1): "retired.dynamic:Dynamic",
     ("labelled", "diagnosis", 1): "retired.diagnosis:Diagnosis",
 }

@@ -17,12 +17,13 @@ import numpy as np
 import platformdirs
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
-from numba.extending import is_jitted
+from numba.extending import is_jitted, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets loops use vector instructions. NaN keeps its meaning.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_WITHIN_KERNELS = {"fastmath": FAST_MATH, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 @cache
@@ -78,8 +79,8 @@ def _compiled(function: F, **options: Any) -> F:
 
 
 def callback(function: Callable[..., None]) -> Any:
-    """Compile `function(work, count, dt)` now, so that kernels can call it by its `address`."""
-    signature = (numba.types.CPointer(numba.float64), numba.int64, numba.float64), numba.void
+    """Compile `function(work, settings, count)` now, so that kernels can call it by its `address`."""
+    signature = (*[numba.types.CPointer(numba.float64)] * 2, numba.int64), numba.void
     options = {"error_model": "numpy", "fastmath": {"contract", "arcp"}}
     compiled = _cached(CFunc(function, signature, locals={}, options=options), function)
     compiled.compile()
@@ -94,6 +95,16 @@ def kernel(function: F) -> F:
 def leaf(function: F) -> F:
     """A kernel that makes no arrays. It skips reference counting, which dominates small inner functions."""
     return _compiled(function, fastmath=FAST_MATH, _nrt=False, forceinline=True)
+
+
+def inline(function: F) -> F:
+    """A leaf that is compiled only for kernels. With large records, an entry from Python takes longest to compile."""
+    return cast(F, register_jitable(**_WITHIN_KERNELS, forceinline=True)(function))
+
+
+def inner(function: F) -> F:
+    """As `inline`, for one that is long or seldom called, and so is not copied into its callers."""
+    return cast(F, register_jitable(**_WITHIN_KERNELS)(function))
 
 
 @leaf

@@ -5,28 +5,25 @@ import importlib.util
 import sys
 from functools import cache
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from faultbound.base.arrays import Floats, Records
+from faultbound.base.arrays import Floats, Ints, Records
 from faultbound.base.outputs import whole_file
-from faultbound.expressions.tree import Name
-from faultbound.numerics.jit import cache_folder, leaf
-from faultbound.plant.codegen import WorkRows, layout_of, source_of
-from faultbound.plant.definition import Definition, Range, State
+from faultbound.numerics.jit import cache_folder, callback, inline, leaf
+from faultbound.plant import layout
+from faultbound.plant.codegen import source_of
+from faultbound.plant.definition import Definition
+from faultbound.plant.integrator import integrate
+from faultbound.plant.layout import WorkRows, call, layout_of, settings_of
+from faultbound.plant.quantities import quantities_of
+from faultbound.plant.roots import solve
+from faultbound.plant.system import System, system_of
 
-# One for each row of the work array. `spread` is the first uncertainty of a state, the tolerance of a
-# parameter, or the standard deviation of a disturbance or of an output's noise. `twin` ties a state to an
-# output that equals it, and the output to the state; it is -1 elsewhere.
-QUANTITY = np.dtype([("centre", "f8"), ("spread", "f8"), ("low", "f8"), ("high", "f8"), ("twin", "i8")])
-# The first uncertainty of a state without a range, relative to its initial value or to 1.
-UNKNOWN_SPREAD = 100.0
-# The relative tolerance of a parameter that has none, so that its effect can still be traced for blame.
-_EXACT = 1e-7
+# The integrator's tolerance for a state: this share of the noise of a sensor that reads it, or else of its spread.
+_OF_NOISE, _OF_SPREAD = 0.1, 3e-6
+_callback = cache(callback)
 
 
 class Equations(NamedTuple):
@@ -34,18 +31,57 @@ class Equations(NamedTuple):
 
     advance: int
     observe: int
-    dt: float
     at: WorkRows
     quantities: Records
     work: Floats
+    settings: Floats
+    lines: Ints  # (dead times, 3) a state, its first slot, and its number of slots. The slots follow the states.
 
 
 def compile_plant(plant: Definition) -> Equations:
-    """Each call gives a work array of its own, so results may be used in different threads."""
-    module, layout = _module(source_of(plant)), layout_of(plant)
-    quantities = _quantities(plant)
-    work = np.repeat(quantities["centre"][:, None], layout.lanes, axis=1)
-    return Equations(module.advance.address, module.observe.address, plant.dt, layout, quantities, work)
+    return compile_system(system_of(plant))
+
+
+def compile_system(system: System) -> Equations:
+    """Each call gives arrays of its own, so results may be used in different threads."""
+    module, at, quantities = _module(source_of(system)), layout_of(system), quantities_of(system)
+    work = np.repeat(quantities["centre"][:, None], at.lanes, axis=1)
+    adaptive = system.plant.integrator == "auto" and any(state.continuous for state in system.states.values())
+    slots = np.array(list(system.lines.values()), np.int64)
+    states = [list(system.states).index(name) for name in system.lines]
+    lines = np.column_stack([states, at.parameters + np.cumsum(slots) - slots, slots]).astype(np.int64)
+    advance = (_callback(integrate) if adaptive else module.advance).address
+    return Equations(
+        advance, module.observe.address, at, quantities, work, _settings(system, module, quantities), lines
+    )
+
+
+def _settings(system: System, module: ModuleType, quantities: Records) -> Floats:
+    """Addresses are held as floats, which are exact far beyond them."""
+    plant, at, places = system.plant, layout_of(system), settings_of(system)
+    n, k, breaks = len(system.states), len(system.unknowns), sorted(system.breaks | {1.0})
+    settings, states = np.zeros(places.size), quantities[:n]
+    header = {
+        layout.DT: plant.dt, layout.SUBSTEPS: plant.substeps, layout.STATES: n, layout.LANES: at.lanes,
+        layout.FOLLOWING: at.following, layout.BREAKS: len(breaks), layout.UNKNOWNS: k,
+        layout.ADVANCE: module.advance.address,
+    }  # fmt: skip
+    if k:
+        header |= {layout.SOLVE: _callback(solve).address, layout.ZERO: module.zero.address}
+    settings[list(header)] = list(header.values())
+    spreads = states["spread"] / np.where(np.isinf(states["low"]), 1e4, 1)
+    read = (states["twin"] >= 0) & ~states["relative"]
+    tolerances = np.where(read, _OF_NOISE * states["noise"], _OF_SPREAD * spreads) + 1e-300
+    parts = [
+        (layout.HEADER, tolerances * [state.continuous for state in system.states.values()]),
+        (places.breaks, np.array(breaks)),
+        (places.numbers, np.array(list(system.numbers.values()))),
+        (places.solver + 2 * k, np.transpose(list(system.unknowns.values())).ravel()),
+        *((places.tables[name], np.r_[t.x, t.y or (), np.ravel(t.values)]) for name, t in plant.tables.items()),
+    ]
+    for first, values in parts:
+        settings[first : first + len(values)] = values
+    return settings
 
 
 @cache
@@ -63,58 +99,24 @@ def _module(source: str) -> ModuleType:
     return module
 
 
-def _quantities(plant: Definition) -> Records:
-    trees = [plant.trees[f"outputs.{name}"] for name in plant.outputs]
-    names = list(plant.states)
-    measures = [names.index(tree.name) if isinstance(tree, Name) and tree.name in names else -1 for tree in trees]
-    states = [
-        (*_state_prior(state), *_ends(state.range), measures.index(i) if i in measures else -1)
-        for i, state in enumerate(plant.states.values())
-    ]
-    parameters = [
-        (p.value, p.margin or _EXACT * (abs(p.value) or 1.0), p.value - p.margin, p.value + p.margin, -1)
-        for p in plant.parameters.values()
-    ]
-    inputs = [(sum(u.range or (0, 0)) / 2, 0.0, *_ends(u.range), -1) for u in plant.inputs.values()]
-    disturbances = [(0.0, s.disturbance.spread if s.disturbance else 0.0, 0, 0, -1) for s in plant.states.values()]
-    outputs = [
-        (0.0, output.noise.spread, *(states[state][2:4] if state >= 0 else _ends(None)), state)
-        for output, state in zip(plant.outputs.values(), measures, strict=True)
-    ]
-    return np.array([*states, *parameters, *inputs, *disturbances, *states, *outputs], QUANTITY)
+def size_of(equations: Equations) -> int:
+    """The number of states and slots."""
+    return equations.at.parameters + int(equations.lines[:, 2].sum())
 
 
-def _state_prior(state: State) -> tuple[float, float]:
-    if state.range is None:
-        return state.initial or 0.0, UNKNOWN_SPREAD * max(abs(state.initial or 0.0), 1.0)
-    low, high = state.range
-    return (low + high) / 2, (high - low) / 12**0.5
-
-
-def _ends(span: Range | None) -> Range:
-    return span or (-np.inf, np.inf)
-
-
-def _typed_call(context: Any, address: Any, work: Any, count: Any, dt: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(work)(context, builder, arguments[1]).data
-        kind = ir.FunctionType(ir.VoidType(), [data.type, ir.IntType(64), ir.DoubleType()])
-        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), [data, *arguments[2:]])
-        return context.get_dummy_value()
-
-    return types.void(types.int64, work, types.int64, types.float64), generate
-
-
-_call = intrinsic(_typed_call)
+@inline
+def slot_of(equations: Equations, line: int, row: int) -> int:
+    """The slot that this line's state changes places with after the step from `row`. It holds the oldest value."""
+    return int(equations.lines[line, 1] + row % equations.lines[line, 2])
 
 
 @leaf
 def advance(equations: Equations, count: int) -> None:
     """Fill the `following` rows of the first `count` lanes."""
-    _call(equations.advance, equations.work, count, equations.dt)
+    call(equations.advance, equations.work, equations.settings, count)
 
 
 @leaf
 def observe(equations: Equations, count: int) -> None:
     """Fill the `outputs` rows of the first `count` lanes."""
-    _call(equations.observe, equations.work, count, equations.dt)
+    call(equations.observe, equations.work, equations.settings, count)

@@ -1,109 +1,24 @@
 """The plant file's format, and the checks that make its equations safe to compile."""
 
-import graphlib
-import math
 from collections import Counter
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from faultbound.base.errors import InputError, listed, suggestion
 from faultbound.base.schemas import Strict
-from faultbound.expressions.parser import parse
+from faultbound.expressions.parser import FUNCTIONS, parse
 from faultbound.expressions.tree import Call, Node, Text, names_in
+from faultbound.plant.dead_time import DELAY, Undelayed, in_order, reached_from, undelayed
+from faultbound.plant.entries import Formula, Input, Lookup, Loop, Output, Parameter, State, Unknown
 
 FORMAT = 1
 MOST_ENTRIES = 200
+MOST_UNKNOWNS = 20
 MOST_CHARACTERS = 100_000
 # What a rough plant holds where its file gives no tolerance or no noise.
 ROUGH_TOLERANCE, UNSTATED_NOISE = "30%", 1e-30
-
-
-def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
-    if not 0 < ends[1] - ends[0] < math.inf:
-        raise ValueError("write a range as [lowest, highest]")
-    return ends
-
-
-Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
-Formula = Annotated[str, BeforeValidator(lambda text: repr(text) if type(text) in (int, float) else text)]
-
-
-class Noise(Strict):
-    """Normal with `sd`, cut off at `bound`. With `bound` alone it is uniform."""
-
-    sd: float | None = Field(default=None, gt=0, lt=1e100)
-    bound: float | None = Field(default=None, gt=0, lt=1e100)
-
-    @model_validator(mode="after")
-    def _has_a_size(self) -> Self:
-        if self.sd is None and self.bound is None:
-            raise ValueError("give `sd`, `bound` or both")
-        return self
-
-    @property
-    def spread(self) -> float:
-        """The standard deviation, with the cut-off taken into account."""
-        if self.sd is None or (self.bound is not None and self.bound < 1e-3 * self.sd):
-            return (self.bound or 0.0) / math.sqrt(3)
-        cut = min((self.bound or math.inf) / self.sd, 40.0)
-        density = math.exp(-(cut**2) / 2) / math.sqrt(2 * math.pi)
-        return self.sd * math.sqrt(1 - 2 * cut * density / math.erf(cut / math.sqrt(2)))
-
-
-class Parameter(Strict):
-    """`tolerance` is an absolute number, or a percentage of the value such as "3%"."""
-
-    value: float
-    tolerance: float | str
-    unit: str = ""
-
-    @field_validator("tolerance", mode="before")
-    @classmethod
-    def _is_a_size(cls, tolerance: Any) -> Any:
-        try:
-            size = float(tolerance.strip().removesuffix("%") if isinstance(tolerance, str) else tolerance)
-        except (TypeError, ValueError, OverflowError):
-            size = math.nan
-        if not 0 <= size < math.inf:
-            raise ValueError('write a tolerance as a percentage, "3%", or as a number that is not negative')
-        return tolerance.strip() if "%" in str(tolerance) else size
-
-    @property
-    def margin(self) -> float:
-        """The tolerance in the parameter's own units."""
-        if isinstance(self.tolerance, str):
-            return abs(self.value) * float(self.tolerance.removesuffix("%")) / 100
-        return self.tolerance
-
-
-class Input(Strict):
-    range: Range | None = None
-    unit: str = ""
-    column: str | None = None
-
-
-class State(Strict):
-    derivative: Formula | None = None
-    next: Formula | None = None
-    range: Range | None = None
-    initial: float | None = None
-    disturbance: Noise | None = None
-    unit: str = ""
-
-    @model_validator(mode="after")
-    def _has_one_equation(self) -> Self:
-        if (self.derivative is None) == (self.next is None):
-            raise ValueError("give either `derivative` or `next`")
-        return self
-
-
-class Output(Strict):
-    equals: Formula
-    noise: Noise
-    unit: str = ""
-    column: str | None = None
 
 
 class Definition(Strict):
@@ -112,14 +27,17 @@ class Definition(Strict):
     format: int = FORMAT
     name: str = "plant"
     dt: float = Field(gt=0)
-    integrator: Literal["euler", "rk4"] = "rk4"
+    integrator: Literal["auto", "euler", "rk4"] = "auto"
     substeps: int = Field(default=1, ge=1, le=10_000)
     constants: dict[str, float] = Field(default_factory=dict, max_length=10 * MOST_ENTRIES)
+    tables: dict[str, Lookup] = Field(default_factory=dict, max_length=MOST_ENTRIES)
     parameters: dict[str, Parameter] = Field(default_factory=dict, max_length=MOST_ENTRIES)
     inputs: dict[str, Input] = Field(default_factory=dict, max_length=MOST_ENTRIES)
     terms: dict[str, Formula] = Field(default_factory=dict, max_length=10 * MOST_ENTRIES)
-    states: dict[str, State] = Field(min_length=1, max_length=MOST_ENTRIES)
+    unknowns: dict[str, Unknown] = Field(default_factory=dict, max_length=MOST_UNKNOWNS)
+    states: dict[str, State] = Field(default_factory=dict, max_length=MOST_ENTRIES)
     outputs: dict[str, Output] = Field(min_length=1, max_length=MOST_ENTRIES)
+    loops: dict[str, Loop] = Field(default_factory=dict, max_length=MOST_ENTRIES)
 
     @model_validator(mode="before")
     @classmethod
@@ -130,46 +48,76 @@ class Definition(Strict):
 
     @model_validator(mode="after")
     def _equations_make_sense(self) -> Self:
-        known = [*self.constants, *self.parameters, *self.inputs, *self.terms, *self.states]
+        known = [*self.constants, *self.parameters, *self.inputs, *self.terms, *self.unknowns, *self.states]
         for names, what in (known, "defined"), (self.columns, "used as a column of the log"):
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"{listed(repeated)} is {what} more than once. Rename one.")
+        if hidden := [name for name in (*known, *self.outputs) if "\0" in name]:
+            raise ValueError(f"the name {listed(hidden)} holds a null character. Rename it.")
+        if taken := [name for name in self.tables if name in FUNCTIONS or name == DELAY]:
+            raise ValueError(f"tables.{taken[0]}: a built-in function has that name. Rename the table.")
         for key, tree in self.trees.items():
             if unknown := [name for name in names_in(tree) if name not in known and name != "pi"]:
                 raise ValueError(f"{key}: {unknown[0]!r} is not defined. {suggestion(unknown[0], known)}")
             if _quotes_text(tree):
                 raise ValueError(f"{key}: quoted text is not allowed in an equation.")
-        self.terms_in_order()
+        in_order(self.trees)
+        for name in self.unknowns:
+            if name not in reached_from([self.trees[f"unknowns.{name}"]], self.trees, ["terms"]):
+                raise ValueError(f"unknowns.{name}: its `zero` does not contain {name!r}, so it cannot be solved for.")
+        if sum(key.startswith("unknowns.") for key in self.undelayed.trees) > MOST_UNKNOWNS:
+            raise ValueError(
+                f"unknowns: there are over {MOST_UNKNOWNS}, counting those under a delay again. Use fewer."
+            )
+        self._check_instruments()
+        self._check_loops()
         return self
+
+    def _check_instruments(self) -> None:
+        for name, output in self.outputs.items():
+            if output.lag and self.integrator != "auto" and output.lag < self.dt / self.substeps:
+                raise ValueError(f"outputs.{name}.lag is shorter than a step. Raise `substeps`, or drop `integrator`.")
+
+    def _check_loops(self) -> None:
+        driven = [loop.input for loop in self.loops.values()]
+        for name, loop in self.loops.items():
+            for key, target, known in ("output", loop.output, self.outputs), ("input", loop.input, self.inputs):
+                if target not in known:
+                    raise ValueError(f"loops.{name}.{key}: {target!r} is no {key}. {suggestion(target, known)}")
+            if driven.count(loop.input) > 1:
+                raise ValueError(f"loops.{name}.input: another loop drives {loop.input!r}. Keep one.")
+            if self.inputs[loop.input].range is None:
+                raise ValueError(f"loops.{name} needs limits. Add `range` to inputs.{loop.input}.")
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        """Each expression, under a key such as "states.h1"."""
+        texts = {f"terms.{name}": text for name, text in self.terms.items()}
+        texts |= {f"unknowns.{name}": unknown.zero for name, unknown in self.unknowns.items()}
+        texts |= {f"states.{name}": state.derivative or state.next or "" for name, state in self.states.items()}
+        return texts | {f"outputs.{name}": output.equals for name, output in self.outputs.items()}
 
     @cached_property
     def trees(self) -> dict[str, Node]:
-        """Each parsed expression, under a key such as "states.h1"."""
-        texts = {f"terms.{name}": text for name, text in self.terms.items()}
-        texts |= {f"states.{name}": state.derivative or state.next or "" for name, state in self.states.items()}
-        texts |= {f"outputs.{name}": output.equals for name, output in self.outputs.items()}
-        if sum(map(len, texts.values())) > MOST_CHARACTERS:
+        if sum(map(len, self.formulas.values())) > MOST_CHARACTERS:
             raise InputError(f"the equations have over {MOST_CHARACTERS:,} characters in all.")
-        trees = {}
-        for key, text in texts.items():
+        functions, trees = {name: 2 if table.y else 1 for name, table in self.tables.items()} | {DELAY: 2}, {}
+        for key, text in self.formulas.items():
             try:
-                trees[key] = parse(text)
+                trees[key] = parse(text, functions)
             except InputError as error:
                 raise InputError(f"{key}: {error}") from None
         return trees
 
-    def terms_in_order(self) -> list[str]:
-        """The terms, each after those that it uses."""
-        uses = {name: [n for n in names_in(self.trees[f"terms.{name}"]) if n in self.terms] for name in self.terms}
-        try:
-            return list(graphlib.TopologicalSorter(uses).static_order())
-        except graphlib.CycleError as error:
-            raise InputError(f"the terms {listed(error.args[1][1:])} are defined in a circle.") from None
+    @cached_property
+    def undelayed(self) -> Undelayed:
+        return undelayed(self.trees, self.constants, {*self.states, *self.inputs}, self.dt)
 
     @property
     def warm_up(self) -> int:
-        """The fewest rows whose outputs can fix all the states."""
-        return -(-len(self.states) // len(self.outputs))
+        """The fewest rows whose outputs can fix all the states, after the longest dead time."""
+        longest = max((tap.rows for tap in self.undelayed.taps.values()), default=0.0)
+        return -(-len(self.states) // len(self.outputs)) - int(-longest // 1)
 
     @property
     def channels(self) -> list[tuple[str, Input | Output]]:
@@ -183,13 +131,18 @@ class Definition(Strict):
 
 def with_rough_defaults(keys: dict[str, Any]) -> dict[str, Any]:
     """Fill in what `identify` is there to find. Anything malformed is left for the usual checks."""
-    defaults: dict[str, dict[str, Any]] = {
-        "parameters": {"tolerance": ROUGH_TOLERANCE},
-        "outputs": {"noise": {"sd": UNSTATED_NOISE}},
-    }
+
+    def parameter(entry: dict[str, Any]) -> dict[str, Any]:
+        return {"tolerance": ROUGH_TOLERANCE} | entry
+
+    def output(entry: dict[str, Any]) -> dict[str, Any]:
+        noise = entry.get("noise", {})
+        unsized = isinstance(noise, dict) and not noise.keys() & {"sd", "bound"}
+        return entry | {"noise": noise | {"sd": UNSTATED_NOISE}} if unsized else entry
+
     return keys | {
-        table: {name: default | entry if isinstance(entry, dict) else entry for name, entry in keys[table].items()}
-        for table, default in defaults.items()
+        table: {name: filled(entry) if isinstance(entry, dict) else entry for name, entry in keys[table].items()}
+        for table, filled in (("parameters", parameter), ("outputs", output))
         if isinstance(keys.get(table), dict)
     }
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from faultbound.base.arrays import Floats
 from faultbound.base.errors import InputError, suggestion
 from faultbound.plant.definition import Definition
 
@@ -24,11 +23,7 @@ class Fault:
     gain: float = 1.0
     offset: float = 0.0
     stuck: bool = False
-
-    def applied(self, values: Floats) -> Floats:
-        """The faulty values of the fault's rows."""
-        part = values[self.rows]
-        return np.full(len(part), part[0]) if self.stuck else self.gain * part + self.offset
+    table: str = ""  # "outputs" picks the output, where a parameter or an input has its name too
 
 
 def parse_fault(text: str, plant: Definition, rows: int) -> Fault:

@@ -12,13 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import is_finite, leaf
-from faultbound.plant.compiled import UNKNOWN_SPREAD
+from faultbound.numerics.jit import inline, is_finite, leaf
+from faultbound.plant.anchor import anchor, white_noise
+from faultbound.plant.belief import DOUBT, FAR_OFF, INPUTS, STATE, UNKNOWN, Belief, age, is_searching, take_inputs
+from faultbound.plant.compiled import size_of, slot_of
 from faultbound.plant.definition import Definition
-from faultbound.plant.secants import Linear, bend_count, cause_count, counts, linear_form, linearise
+from faultbound.plant.quantities import UNKNOWN_SPREAD
+from faultbound.plant.secants import Linear, bend_count, counts, linear_form, linearise, state_bends
+from faultbound.plant.slots import begin_slots, correct_slots, predict_slots
+from faultbound.plant.system import system_of
 
 # This share of a sensor's variance is added to its state's process noise, so the filter never stops listening.
-_SENSOR_SHARE = 0.01
+SENSOR_SHARE = 0.01
 # A reading this many deviations off, and a whole range outside its range, is judged but not believed.
 _ABSURD = 100.0
 # Nor is a reading this many deviations off, until the next one bears it out.
@@ -32,120 +37,131 @@ _STRAYING = 3.0
 # The noise of a parameter that acts unseen grows by this for each row that it does so, up to so many rows. On
 # simulated plants it took about this much to keep the promise with parameters jumping between limits.
 _UNSEEN_GROWTH, _MOST_UNSEEN_ROWS = 2.5, 4.0
-
-
-class Belief(NamedTuple):
-    """The observer's memory. The last entry of `vectors[STATE]` counts the rows since the start."""
-
-    vectors: Floats  # (4, max(n, u, m) + 1)
-    covariance: Floats  # (n, n) P
-    error: Floats  # (causes, n) Zᵀ, with a row for each column of `Linear.slopes` after the states
-
-
-# The rows of `Belief.vectors`: x, the last known inputs, 1 where the input in force is missing, and for how many
-# readings each output has been far off.
-STATE, INPUTS, UNKNOWN, FAR_OFF = range(4)
+# The estimate has settled once the secants' error is under this share of each variance, once the variances fall by
+# less than this share in a row, or after so many rows.
+_SETTLED, _NARROWING, _LONGEST_SEARCH = 0.1, 0.05, 50
 
 
 class Observer(NamedTuple):
     """Scratch, which holds the latest row's results. An output that is missing has zeros throughout."""
 
     linear: Linear
-    effects: Floats  # (1 + causes, m) e, then g for each row of `Belief.error`
-    gains: Floats  # (m, n + 1) K, then 1 / √S
-    spare: Floats  # (n + 1, n)
+    readings: Floats  # (4, m)
+    effects: Floats  # (m, p + 1) g for each column of `Belief.error`
+    gains: Floats  # (m, N) K, as it would be if the reading were believed
+    spare: Floats  # (n + 3, max(N, p + 1))
 
 
-def first_belief(plant: Definition) -> Belief:
-    n, u, m = len(plant.states), len(plant.inputs), len(plant.outputs)
-    return Belief(np.zeros((4, max(n, u, m) + 1)), np.zeros((n, n)), np.zeros((cause_count(plant), n)))
+# The rows of `Observer.readings`: e, 1 / √S, 1 if the state was corrected with it, and h(x) before any correction.
+INNOVATION, SCALE, BELIEVED, PREDICTED = range(4)
 
 
 def observer_of(plant: Definition) -> Observer:
-    n, m = len(plant.states), len(plant.outputs)
-    return Observer(
-        linear_form(plant), np.zeros((1 + cause_count(plant), m)), np.zeros((m, n + 1)), np.zeros((n + 1, n))
-    )
-
-
-@leaf
-def age(belief: Belief) -> float:
-    return float(belief.vectors[STATE, -1])
-
-
-@leaf
-def forget(belief: Belief) -> None:
-    belief.vectors[STATE, -1] = 0.0
-
-
-@leaf
-def take_inputs(observer: Observer, belief: Belief, steps: Floats, i: int) -> None:
-    """Note row i's inputs, which act until the next row. A missing one is held, and marked unknown."""
-    n, p, u, _ = counts(observer.linear)
-    for j in range(u):
-        missing = np.isnan(steps[i, j])
-        belief.vectors[UNKNOWN, j] = missing
-        if not missing:
-            belief.vectors[INPUTS, j] = steps[i, j]
-        elif age(belief) == 0:
-            belief.vectors[INPUTS, j] = observer.linear.equations.quantities[n + p + j].centre
+    linear = linear_form(system := system_of(plant))
+    n, p, m, size = len(system.states), len(system.parameters), len(system.sensors), size_of(linear.equations)
+    shapes = (4, m), (m, p + 1), (m, size), (n + 3, max(size, p + 1))
+    return Observer(linear, *map(np.zeros, shapes))
 
 
 @leaf
 def filter_row(observer: Observer, belief: Belief, steps: Floats, i: int) -> bool:
     """Predict row i and correct with it. False, and a fresh start, where the equations gave no number."""
-    linear, vectors = observer.linear, belief.vectors
+    linear, vectors, point, reach = observer.linear, belief.vectors, observer.spare[-2], observer.spare[-1]
     n, p, u, m = counts(linear)
     for of_outputs in range(2):
         if of_outputs:
-            take_inputs(observer, belief, steps, i)
+            take_inputs(linear, belief, steps, i)
         if not of_outputs and age(belief) == 0:
             _begin(observer, belief, steps, i)
         elif of_outputs and linear.direct:
             for k in range(m):
-                linear.values[n + k] = vectors[STATE, linear.equations.quantities[3 * n + p + u + k].twin]
+                twin = linear.equations.quantities[3 * n + p + u + k].twin
+                observer.readings[PREDICTED, k] = linear.values[n + k] = vectors[STATE, twin]
         else:
             _set_reach(observer, belief)
-            for _ in range(2):
-                linearise(linear, vectors[STATE], observer.spare[n], vectors[INPUTS], vectors[UNKNOWN], of_outputs == 1)
-                if not _pulled_back(observer, belief, of_outputs == 1):
+            pulled = anchored = False
+            while True:
+                linearise(
+                    linear,
+                    point if anchored else vectors[STATE],
+                    reach,
+                    vectors[INPUTS],
+                    vectors[DOUBT],
+                    of_outputs == 1,
+                )
+                if not (pulled or anchored) and _pulled_back(observer, belief, of_outputs == 1):
+                    pulled = True
+                elif of_outputs and not anchored and _anchored(observer, belief, steps, i):
+                    anchored = True
+                else:
                     break
+            for k in range(m if anchored else 0):
+                for j in range(n):
+                    linear.values[n + k] += linear.slopes[n + k, j] * (vectors[STATE, j] - point[j])
             if not of_outputs:
                 _predict(observer, belief)
+    if is_searching(belief):
+        _go_on_searching(observer, belief)
     total = 0.0
     for k in range(m):
         _correct(observer, belief, k, steps[i, u + k])
-        total += observer.effects[0, k]
-    follow(observer, belief, 0, p)
+        total += observer.readings[INNOVATION, k]
+    follow(observer, belief.error, p + 1, 1.0, observer.effects, observer.spare, int(age(belief)), False)
     for j in range(n):
         total += vectors[STATE, j] + belief.covariance[j, j]
     vectors[STATE, -1] = age(belief) + 1 if is_finite(total) else 0.0
     return is_finite(total)
 
 
-@leaf
-def follow(observer: Observer, belief: Belief, first: int, stop: int) -> None:
-    """Carry these rows of `error` through the latest prediction and corrections, and fill their `effects`."""
+@inline
+def follow(
+    observer: Observer,
+    errors: Floats,
+    width: int,
+    height: float,
+    effects: Floats,
+    spare: Floats,
+    row: int,
+    trusting: bool,
+) -> None:
+    """Carry `width` columns of `errors` (Z) through the latest prediction and corrections, and fill their `effects`.
+
+    They belong to the first causes of the slopes, at this `height`. `row` is the observer's age before that row. If
+    `trusting`, it is as though every reading was believed.
+    """
     n, _, _, m = counts(observer.linear)
-    slopes, gains, z = observer.linear.slopes, observer.gains, observer.spare[n]
-    for cause in range(first, stop):
-        for i in range(n):
-            total = slopes[i, n + cause]
+    slopes, gains, equations = observer.linear.slopes, observer.gains, observer.linear.equations
+    for i in range(n):
+        for c in range(width):
+            total = height * slopes[i, n + c]
             for j in range(n):
-                total += slopes[i, j] * belief.error[cause, j]
-            z[i] = total
-        for k in range(m):
-            g = slopes[n + k, n + cause]
+                total += slopes[i, j] * errors[j, c]
+            spare[i, c] = total
+    for line in range(len(equations.lines)):
+        state, slot = equations.lines[line, 0], slot_of(equations, line, row)
+        for c in range(width):
+            spare[state, c], errors[slot, c] = errors[slot, c], spare[state, c]
+    for k in range(m):
+        scale, believed = observer.readings[SCALE, k], 1.0 if trusting else observer.readings[BELIEVED, k]
+        for c in range(width):
+            total = height * slopes[n + k, n + c]
             for j in range(n):
-                g += slopes[n + k, j] * z[j]
-            observer.effects[1 + cause, k] = g = g * gains[k, n]
-            for j in range(n):
-                z[j] -= gains[k, j] * g
+                total += slopes[n + k, j] * spare[j, c]
+            effects[k, c] = scale * total
         for j in range(n):
-            belief.error[cause, j] = z[j]
+            gain = believed * gains[k, j]
+            for c in range(width):
+                spare[j, c] -= gain * effects[k, c]
+        for slot in range(n, len(errors)):
+            gain = believed * gains[k, slot]
+            for c in range(width if gain != 0 else 0):
+                errors[slot, c] -= gain * effects[k, c]
+    for j in range(n):
+        for c in range(width):
+            errors[j, c] = spare[j, c]
 
 
-@leaf
+@inline
 def lean_towards(observer: Observer, belief: Belief, positions: Floats, row: int) -> None:
     """Have the next row measure the curvature at the parameters in this row of `positions`."""
     n, p, _, _ = counts(observer.linear)
@@ -155,11 +171,11 @@ def lean_towards(observer: Observer, belief: Belief, positions: Floats, row: int
     for j in range(n):
         total = 0.0
         for k in range(p):
-            total += belief.error[k, j] * positions[row, k]
+            total += belief.error[j, k] * positions[row, k]
         lean[1, j] = total
 
 
-@leaf
+@inline
 def _set_reach(observer: Observer, belief: Belief) -> None:
     """Each secant spans the uncertainty of its state, from noise and from the tolerances."""
     n, p, _, _ = counts(observer.linear)
@@ -167,14 +183,14 @@ def _set_reach(observer: Observer, belief: Belief) -> None:
         size, prior = abs(belief.vectors[STATE, j]), observer.linear.equations.quantities[j]
         variance = belief.covariance[j, j]
         for k in range(p):
-            variance += belief.error[k, j] ** 2
-        reach = max(np.sqrt(3 * max(variance, 0.0)), _LEAST_REACH * size, 1e-100)
+            variance += belief.error[j, k] ** 2
+        reach = max(np.sqrt(3 * max(variance, 0.0)), _LEAST_REACH * size, prior.least, 1e-100)
         if prior.low == -np.inf:
             reach = min(reach, _UNBOUNDED_REACH * max(size, prior.spread / UNKNOWN_SPREAD))
-        observer.spare[n, j] = reach
+        observer.spare[-1, j] = min(reach, (prior.high - prior.low) / 4)  # or the bends would have no room
 
 
-@leaf
+@inline
 def _pulled_back(observer: Observer, belief: Belief, of_outputs: bool) -> bool:
     """Where the equations fail, as at an empty tank's level of −0.1 mm, move the estimates into their ranges.
 
@@ -187,29 +203,62 @@ def _pulled_back(observer: Observer, belief: Belief, of_outputs: bool) -> bool:
     for j in range(0 if is_finite(total) else n):
         x, span = belief.vectors[STATE, j], observer.linear.equations.quantities[j]
         inside = min(max(x, span.low), span.high)
-        if inside != x and (span.twin < 0 or abs(inside - x) < _STRAYING * observer.spare[n, j]):
+        if inside != x and (span.twin < 0 or abs(inside - x) < _STRAYING * observer.spare[-1, j]):
             belief.vectors[STATE, j], moved = inside, True
     return moved
 
 
-@leaf
+@inline
+def _anchored(observer: Observer, belief: Belief, steps: Floats, i: int) -> bool:
+    """Whether the outputs are to be linearised again, at another point."""
+    linear, point, moved = observer.linear, observer.spare[-2], False
+    n, _, u, m = counts(linear)
+    for j in range(n):
+        point[j] = belief.vectors[STATE, j]
+    for k in range(m):
+        observer.readings[PREDICTED, k] = linear.values[n + k]
+        moved |= anchor(linear, belief.covariance, k, steps[i, u + k], point, observer.spare[-1], observer.spare[-3])
+    for j in range(n if moved else 0):
+        linear.lean[2, j] = 0.0
+        observer.spare[-1, j] = max(observer.spare[-1, j], _LEAST_REACH * abs(point[j]))
+    return moved
+
+
+@inline
+def _go_on_searching(observer: Observer, belief: Belief) -> None:
+    n, _, _, m = counts(observer.linear)
+    bent, vagueness = False, 0.0
+    for i in range(n):
+        bent |= state_bends(observer.linear, i) > _SETTLED * belief.covariance[i, i]
+        vagueness += np.log(belief.covariance[i, i] + 1e-300)
+    for k in range(m):
+        bent |= state_bends(observer.linear, n + k) > white_noise(observer.linear, k, np.nan)
+    narrowing = vagueness < belief.vectors[UNKNOWN, -1] - _NARROWING and age(belief) < _LONGEST_SEARCH
+    belief.vectors[INPUTS, -1], belief.vectors[UNKNOWN, -1] = age(belief) == 0 or (bent and narrowing), vagueness
+
+
+@inline
 def _begin(observer: Observer, belief: Belief, steps: Floats, i: int) -> None:
     """Start from the states' ranges, or from the readings themselves where a state has no range."""
-    n, _, u, _ = counts(observer.linear)
+    n, p, u, _ = counts(observer.linear)
+    for j in range(len(belief.covariance)):
+        for k in range(len(belief.covariance)):
+            belief.covariance[j, k] = 0.0
+        for k in range(p + 1):
+            belief.error[j, k] = 0.0
     for j in range(n):
         prior = observer.linear.equations.quantities[j]
-        unbounded = prior.twin >= 0 and np.isinf(prior.low) and not np.isnan(steps[i, u + prior.twin])
-        belief.vectors[STATE, j] = steps[i, u + prior.twin] if unbounded else prior.centre
-        for k in range(n):
-            belief.covariance[j, k] = prior.spread**2 if j == k else 0.0
-        for cause in range(len(belief.error)):
-            belief.error[cause, j] = observer.linear.slopes[j, n + cause] = 0.0
-        for k in range(n):
+        unbounded = prior.source >= 0 and np.isinf(prior.low) and not np.isnan(steps[i, prior.source])
+        belief.vectors[STATE, j] = steps[i, prior.source] if unbounded else prior.centre
+        belief.covariance[j, j] = prior.spread**2
+        for k in range(n + p + 1 + 2 * u):
             observer.linear.slopes[j, k] = 0.0
         observer.linear.lean[2, j] = 0.0
+    belief.vectors[INPUTS, -1] = 1.0
+    begin_slots(observer.linear, belief)
 
 
-@leaf
+@inline
 def _allow_for_unseen_moves(observer: Observer, belief: Belief) -> None:
     """A parameter that moves and stays acts on an unmeasured state for many rows before a sensor sees it. So its
     noise grows with that number of rows, which is how often its effect B has piled up in the error Z.
@@ -224,7 +273,7 @@ def _allow_for_unseen_moves(observer: Observer, belief: Belief) -> None:
         for i in range(n):
             if quantities[i].twin < 0:
                 weighted = slopes[i, n + j] / quantities[i].spread ** 2
-                piled, single = piled + weighted * belief.error[j, i], single + weighted * slopes[i, n + j]
+                piled, single = piled + weighted * belief.error[i, j], single + weighted * slopes[i, n + j]
         if single > 0:
             rows = max(rows, abs(piled) / single)
     if rows > 0:
@@ -234,9 +283,9 @@ def _allow_for_unseen_moves(observer: Observer, belief: Belief) -> None:
                 observer.linear.bends[i, 2 * n + j] *= growth
 
 
-@leaf
+@inline
 def _predict(observer: Observer, belief: Belief) -> None:
-    n, p, u, _ = counts(observer.linear)
+    n = counts(observer.linear)[0]
     slopes, bends, quantities = (observer.linear.slopes, observer.linear.bends, observer.linear.equations.quantities)
     covariance, product = belief.covariance, observer.spare
     _allow_for_unseen_moves(observer, belief)
@@ -256,15 +305,18 @@ def _predict(observer: Observer, belief: Belief) -> None:
                 total += bends[i, k] * bends[j, k]
             covariance[i, j] = covariance[j, i] = total
         if quantities[i].twin >= 0:
-            covariance[i, i] += _SENSOR_SHARE * quantities[3 * n + p + u + quantities[i].twin].spread ** 2
+            level = observer.linear.values[i] if quantities[i].relative else 1.0
+            covariance[i, i] += SENSOR_SHARE * (quantities[i].noise * level) ** 2
+    if len(covariance) > n:
+        predict_slots(observer.linear, belief, observer.spare)
 
 
-@leaf
+@inline
 def _correct(observer: Observer, belief: Belief, k: int, reading: float) -> None:
     n, p, u, _ = counts(observer.linear)
-    linear, gains, covariance = observer.linear, observer.gains, belief.covariance
+    linear, gains, readings, covariance = observer.linear, observer.gains, observer.readings, belief.covariance
     sensor = linear.equations.quantities[3 * n + p + u + k]
-    innovation, variance, noise = reading - linear.values[n + k], 0.0, sensor.spread**2
+    innovation, variance, noise = reading - linear.values[n + k], 0.0, white_noise(linear, k, reading)
     if not linear.direct:
         for j in range(bend_count(linear)):
             noise += linear.bends[n + k, j] ** 2
@@ -274,21 +326,25 @@ def _correct(observer: Observer, belief: Belief, k: int, reading: float) -> None
             total += covariance[i, j] * linear.slopes[n + k, j]
         gains[k, i] = total
         variance += linear.slopes[n + k, i] * total
-        for earlier in range(k):  # those corrections have moved the state since the output was predicted
-            innovation -= linear.slopes[n + k, i] * gains[earlier, i] * observer.effects[0, earlier]
+        for before in range(k):  # those corrections have moved the state since the output was predicted
+            moved = gains[before, i] * readings[BELIEVED, before] * readings[INNOVATION, before]
+            innovation -= linear.slopes[n + k, i] * moved
     missing = np.isnan(reading)
-    gains[k, n] = scale = 0.0 if missing else 1 / np.sqrt(max(variance, 0.0) + noise)
-    observer.effects[0, k] = e = 0.0 if missing else innovation * scale
+    readings[SCALE, k] = scale = 0.0 if missing else 1 / np.sqrt(max(variance, 0.0) + noise)
+    readings[INNOVATION, k] = e = 0.0 if missing else innovation * scale
     width = sensor.high - sensor.low
     absurd = abs(e) > _ABSURD and not sensor.low - width < reading < sensor.high + width
     if not missing:
         belief.vectors[FAR_OFF, k] = belief.vectors[FAR_OFF, k] + 1 if abs(e) > SPIKE else 0.0
     absurd |= belief.vectors[FAR_OFF, k] == 1 and age(belief) > 0
+    readings[BELIEVED, k] = believed = 0.0 if absurd else 1.0
     for i in range(n):
-        gains[k, i] *= 0.0 if absurd else scale
-        belief.vectors[STATE, i] += gains[k, i] * e
+        gains[k, i] *= scale
+        belief.vectors[STATE, i] += believed * gains[k, i] * e
+    if len(covariance) > n:
+        correct_slots(linear, belief, k, gains[k], scale, e, not absurd)
     for i in range(n):
         for j in range(n):
-            covariance[i, j] -= gains[k, i] * gains[k, j]
-    if sensor.twin >= 0 and not (missing or absurd):  # in this form, a vague prior cannot cancel to nothing
+            covariance[i, j] -= believed * gains[k, i] * gains[k, j]
+    if sensor.plain and not (missing or absurd):  # in this form, a vague prior cannot cancel to nothing
         covariance[sensor.twin, sensor.twin] = variance * noise * scale**2

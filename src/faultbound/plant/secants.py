@@ -4,15 +4,18 @@ Derivatives would not do: they can be infinite where real plants go, as where tw
 secants leave out is measured too, and returned as noise.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import is_finite, leaf
-from faultbound.plant.codegen import LANE_GROUP
-from faultbound.plant.compiled import UNKNOWN_SPREAD, Equations, advance, compile_plant, observe
-from faultbound.plant.definition import Definition
+from faultbound.numerics.jit import inline, is_finite
+from faultbound.plant.compiled import Equations, advance, compile_system, observe
+from faultbound.plant.layout import LANE_GROUP
+from faultbound.plant.quantities import UNKNOWN_SPREAD
+from faultbound.plant.system import System
 
 # Shares of noise: of the secants' error at twice their step; of each parameter's effect, as it may move; of
 # the error of the parameters' linear effect at corners of the tolerances; and of an unknown input's effect.
@@ -27,15 +30,26 @@ _CORNERS = 3
 _LEAN_SHARE = 1.0
 # The secant of a logged input spans this share of its range, or of its value.
 _INPUT_STEP = 0.01
+_VECTOR, _MOST_UNROLLED = 4, 8
 
 
 class Sizes(NamedTuple):
-    """Counts held as the lengths of tuples, plus one. The compiler knows those, and unrolls the loops."""
+    """Each count is a number, or the length of a tuple less one. The compiler knows such a length, and unrolls the
+    loops, but must then compile the kernels for just these sizes."""
 
-    states: tuple[int, ...]
-    parameters: tuple[int, ...]
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
+    states: Any
+    parameters: Any
+    inputs: Any
+    outputs: Any
+
+
+def _count(size: Any) -> int:
+    return len(size) - 1 if isinstance(size, tuple) else int(size)
+
+
+@overload(_count, jit_options={"forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+def _typed_count(size: Any) -> Any:
+    return (lambda size: size) if isinstance(size, types.Integer) else (lambda size: len(size) - 1)
 
 
 class Linear(NamedTuple):
@@ -51,15 +65,9 @@ class Linear(NamedTuple):
     lean: Floats  # (3, max(n, p)) θ in tolerances, the error that it gives the states, and that one step later
 
 
-def cause_count(plant: Definition) -> int:
-    """The parameters, each input's bias, twice each sensor's bias, each input's gain, and last the curvature: what
-    the other slopes leave out at `Linear.lean`."""
-    return len(plant.parameters) + 2 * len(plant.inputs) + 2 * len(plant.outputs) + 1
-
-
-def linear_form(plant: Definition) -> Linear:
-    n, p, u, m = len(plant.states), len(plant.parameters), len(plant.inputs), len(plant.outputs)
-    equations = compile_plant(plant)
+def linear_form(system: System) -> Linear:
+    n, p, u, m = len(system.states), len(system.parameters), len(system.plant.inputs), len(system.sensors)
+    equations = compile_system(system)
     work, at, spread = equations.work, equations.at, equations.quantities["spread"]
     for j in range(p):
         signs = [1, -1, *(_corner_sign(corner, j) for corner in range(_CORNERS))]
@@ -69,40 +77,64 @@ def linear_form(plant: Definition) -> Linear:
     first = 1 + 4 * n + 2 * p + _CORNERS + u
     work[at.disturbances : at.following, first : first + n] = np.diag(disturbances)
 
-    slopes = np.zeros((n + m, n + cause_count(plant)))
-    slopes[n:, n + p + u : n + p + u + 2 * m] = np.tile(np.diag(spread[at.outputs :]), 2)
-    twins = equations.quantities["twin"][at.outputs :]
-    slopes[n + np.flatnonzero(twins >= 0), twins[twins >= 0]] = 1.0
-    sizes = Sizes(*((0,) * (count + 1) for count in (n, p, u, m)))
+    slopes, sensors = (
+        np.zeros((n + m, n + -(-(p + 1 + 2 * u + m) // _VECTOR) * _VECTOR)),
+        equations.quantities[at.outputs :],
+    )
+    slopes[n:, n + p + 1 + 2 * u :][:, :m] = np.eye(m)
+    slopes[n + np.flatnonzero(sensors["plain"]), sensors["twin"][sensors["plain"]]] = 1.0
     bends = np.zeros((n + m, 3 * n + p + u + _CORNERS))
     lean = np.zeros((3, max(n, p)))
     lean[0, :p] = [_corner_sign(_CORNERS - 1, j) for j in range(p)]
-    disturbed, direct = bool(disturbances.any()), bool(twins.min() >= 0)
+    disturbed, direct = bool(disturbances.any()), bool(sensors["plain"].all())
+    # Unrolling pays where the equations are so cheap that the filter's own loops take most of the time.
+    unrolled = direct and system.plant.integrator == "euler" and n <= _MOST_UNROLLED
+    sizes = Sizes(*((0,) * (count + 1) if unrolled else count for count in (n, p, u, m)))
     return Linear(sizes, equations, disturbed, direct, np.zeros(n + m), slopes, bends, lean)
 
 
-@leaf
+@inline
 def counts(linear: Linear) -> tuple[int, int, int, int]:
     """The numbers of states, parameters, inputs and outputs."""
     sizes = linear.sizes
-    return len(sizes.states) - 1, len(sizes.parameters) - 1, len(sizes.inputs) - 1, len(sizes.outputs) - 1
+    return _count(sizes.states), _count(sizes.parameters), _count(sizes.inputs), _count(sizes.outputs)
 
 
-@leaf
+@inline
+def cause_count(linear: Linear) -> int:
+    """The causes are a tolerance of each parameter, the curvature (what their slopes leave out at `lean`), each
+    input's bias, each input's gain, and each sensor's bias. Zeros fill up the last vector."""
+    _, p, u, m = counts(linear)
+    return -(-(p + 1 + 2 * u + m) // _VECTOR) * _VECTOR
+
+
+@inline
 def bend_count(linear: Linear) -> int:
     n, p, u, _ = counts(linear)
     return 3 * n + p + u + _CORNERS
 
 
-@leaf
+@inline
+def state_bends(linear: Linear, i: int) -> float:
+    """The variance that the states' secants leave out of row i."""
+    total = 0.0
+    for j in range(2 * counts(linear)[0]):
+        total += linear.bends[i, j] ** 2
+    return total
+
+
+@inline
 def _corner_sign(corner: int, parameter: int) -> float:
     """Corner 0 raises every parameter, corner 1 every second one, and corner 2 every second pair."""
     return -1.0 if parameter & corner else 1.0
 
 
-@leaf
-def linearise(linear: Linear, state: Floats, reach: Floats, inputs: Floats, unknown: Floats, of_outputs: bool) -> None:
-    """Fill the rows of the next states or of the outputs. Each state's secant spans ± its `reach`."""
+@inline
+def linearise(linear: Linear, state: Floats, reach: Floats, inputs: Floats, doubts: Floats, of_outputs: bool) -> None:
+    """Fill the rows of the next states or of the outputs. Each state's secant spans ± its `reach`.
+
+    An input that was not logged may be off by its entry of `doubts`, within its range.
+    """
     n, p, u, m = counts(linear)
     work, quantities = linear.equations.work, linear.equations.quantities
     first_input = 1 + 4 * n + 2 * p + _CORNERS
@@ -125,10 +157,11 @@ def linearise(linear: Linear, state: Floats, reach: Floats, inputs: Floats, unkn
         for lane in range(lanes):
             work[n + p + j, lane] = value
         far = span.high - value if value < span.centre else span.low - value
-        if is_finite(far):
-            work[n + p + j, first_input + j] += far if unknown[j] else _INPUT_STEP * far
-        else:
-            work[n + p + j, first_input + j] += (UNKNOWN_SPREAD if unknown[j] else _INPUT_STEP) * (abs(value) or 1.0)
+        step = _INPUT_STEP * (far if is_finite(far) else abs(value) or 1.0)
+        if doubts[j] > 0:
+            far = far if is_finite(far) else UNKNOWN_SPREAD * (abs(value) or 1.0)
+            step = min(max(far, -doubts[j]), doubts[j])
+        work[n + p + j, first_input + j] += step
     if not linear.disturbed:
         lanes = -(-(first_input + u) // LANE_GROUP) * LANE_GROUP
     if of_outputs:
@@ -136,12 +169,12 @@ def linearise(linear: Linear, state: Floats, reach: Floats, inputs: Floats, unkn
     else:
         advance(linear.equations, lanes)
     for i in range(n if of_outputs else 0, n + m if of_outputs else n):
-        _read_off(linear, i, unknown)
+        _read_off(linear, i, doubts)
 
 
-@leaf
-def _read_off(linear: Linear, i: int, unknown: Floats) -> None:
-    n, p, u, m = counts(linear)
+@inline
+def _read_off(linear: Linear, i: int, doubts: Floats) -> None:
+    n, p, u, _ = counts(linear)
     work, slopes, bends = linear.equations.work, linear.slopes, linear.bends
     row = 2 * n + p + u + i
     linear.values[i] = centre = work[row, 0]
@@ -155,7 +188,7 @@ def _read_off(linear: Linear, i: int, unknown: Floats) -> None:
     lane, column = 1 + 4 * n, 2 * n
     for j in range(p):
         slopes[i, n + j] = (_change(work[row, lane + 2 * j], centre) - _change(work[row, lane + 2 * j + 1], centre)) / 2
-        bends[i, column + j] = _PARAMETER_SHARE**0.5 * slopes[i, n + j]
+        bends[i, column + j] = _PARAMETER_SHARE**0.5 * slopes[i, n + j] * linear.equations.quantities[n + j].noise
     lane, column = lane + 2 * p, column + p
     for corner in range(_CORNERS):
         bend, leaning = _change(work[row, lane + corner], centre), corner == _CORNERS - 1
@@ -166,19 +199,19 @@ def _read_off(linear: Linear, i: int, unknown: Floats) -> None:
         for j in range(n if leaning else 0):
             bend -= (work[j, lane + corner] - work[j, 0]) * slopes[i, j]
         bends[i, column + corner] = (_LEAN_SHARE if leaning else _CORNER_SHARE) ** 0.5 * bend
-    slopes[i, n + p + 2 * u + 2 * m] = bend
+    slopes[i, n + p] = bend
     lane, column = lane + _CORNERS, column + _CORNERS
     for j in range(u):
         change = _change(work[row, lane + j], centre)
-        slopes[i, n + p + j] = change / (work[n + p + j, lane + j] - work[n + p + j, 0])
-        slopes[i, n + p + u + 2 * m + j] = slopes[i, n + p + j] * work[n + p + j, 0]
-        bends[i, column + j] = _UNKNOWN_INPUT_SHARE**0.5 * change if unknown[j] else 0.0
+        slopes[i, n + p + 1 + j] = change / (work[n + p + j, lane + j] - work[n + p + j, 0])
+        slopes[i, n + p + 1 + u + j] = slopes[i, n + p + 1 + j] * work[n + p + j, 0]
+        bends[i, column + j] = _UNKNOWN_INPUT_SHARE**0.5 * change if doubts[j] > 0 else 0.0
     if linear.disturbed:
         for j in range(n):
             bends[i, column + u + j] = _change(work[row, lane + u + j], centre)
 
 
-@leaf
+@inline
 def _change(value: float, centre: float) -> float:
     """A point at which the equations fail says nothing of the slope. One at the centre spoils `values`."""
     return value - centre if is_finite(value) else 0.0

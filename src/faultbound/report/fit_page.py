@@ -88,6 +88,8 @@ def _equations(model: Model) -> list[Block]:
         (f"d {name}/dt" if state.derivative else f"next {name}", state.derivative or state.next or "")
         for name, state in plant.states.items()
     ]
+    states += [(f"{name}: 0", unknown.zero) for name, unknown in plant.unknowns.items()]
+    states += [*plant.terms.items(), *((f"{name} reads", output.equals) for name, output in plant.outputs.items())]
     parameters = {
         "Parameter": list(plant.parameters),
         "Value": [number(parameter.value, 6) for parameter in plant.parameters.values()],

@@ -69,7 +69,8 @@ class TracingStream(Stream):
         rows = self.stepper.rows[first:stop]
         rows = rows[(rows["step"] != LATE) & ~np.isnan(rows["time"])]  # those that events count
         steps, self._filled = np.maximum(rows["step"], 0), int(rows["step"].max(initial=0)) + 1
-        values = np.hstack([self.stepper.steps[steps], scores.extras[steps, details:], scores.expected[steps]])
+        estimates = slice(details, details + len(self.model.method.suspects))
+        values = np.hstack([self.stepper.steps[steps], scores.extras[steps, estimates], scores.expected[steps]])
         values[rows["step"] < 0] = np.nan
         places = np.where(rows["time"] == NO_CLOCK, self._rows + np.arange(len(rows)), rows["time"])
         self._recent.append(_Rows(self._rows, places, values))

@@ -30,7 +30,7 @@ EVENT = np.dtype(
     [
         *[(name, "i8") for name in ("number", "kind", "first", "last", "blame", "fault", "seen_by", "others")],
         ("also", "i8", (MOST_ALSO,)),
-        *[(name, "f8") for name in ("start", "end", "peak", "expected", "actual")],
+        *[(name, "f8") for name in ("start", "end", "peak", "expected", "actual", "low", "high")],
         ("open", "?"),
     ],
     align=True,
@@ -50,7 +50,7 @@ _SLOT = np.dtype(
 _TALLY = np.dtype(
     [
         *[(name, "i8") for name in ("number", "slot", "strayed")],
-        *[(name, "f8") for name in ("blame", "peak", "expected", "actual")],
+        *[(name, "f8") for name in ("blame", "peak", "expected", "actual", "low", "high")],
     ]
 )
 
@@ -140,6 +140,15 @@ def vote(
     telling = 0.0 if np.isnan(actual - expected) else share * abs(weight * (actual - expected))
     if telling > tally.peak:
         tally.peak, tally.expected, tally.actual = telling, expected, actual
+        tally.low = tally.high = np.nan
+
+
+@leaf
+def bound(state: EventState, cause: int, actual: float, low: float, high: float) -> None:
+    """Give a suspect's estimate its interval, if that estimate was kept by the last vote."""
+    tally = state.tallies[ALARMS, cause]
+    if tally.actual == actual:
+        tally.low, tally.high = low, high
 
 
 @kernel
@@ -204,9 +213,10 @@ def summarise(state: EventState, family: int, s: int, events: Records, index: in
     )
     event.kind = family + 1 if family != ALARMS else FROZEN if 2 * slot.frozen >= slot.votes else PROCESS
     event.peak, event.open, event.blame = slot.peak if slot.peak > -np.inf else np.nan, slot.open, slot.leader
-    event.expected = event.actual = np.nan
+    event.expected = event.actual = event.low = event.high = np.nan
     if slot.leader >= 0:
         event.expected, event.actual = tallies[slot.leader].expected, tallies[slot.leader].actual
+        event.low, event.high = tallies[slot.leader].low, tallies[slot.leader].high
     event.fault, event.seen_by = _most_voted(state, family, s, 0), _most_voted(state, family, s, 1)
     event.also[:], count = -1, 0
     for cause in range(len(tallies) if slot.leader >= 0 else 0):

@@ -35,7 +35,7 @@ def rows_frame(model: Model, table: Table, verdicts: Floats, first_row: int = 0)
 def events_frame(model: Model, events: Records, time: pl.DataType | None) -> pl.DataFrame:
     """`time` is the kind of the log's time column. Without one, events start and end at row numbers."""
     ends = [("start", "first"), ("end", "last")]
-    names = list(model.causes)
+    names, values = list(model.causes), ["expected", "actual", *(["low", "high"] if model.method.suspects else [])]
     # A loss without a cause is that of the `running` condition.
     is_unsure = (events["kind"] == LOST) & (events["blame"] < 0)
     switches = ", ".join(condition.names) if (condition := model.card.job.log.condition) else ""
@@ -50,7 +50,7 @@ def events_frame(model: Model, events: Records, time: pl.DataType | None) -> pl.
             _named("kind", KINDS, events["kind"]),
             pl.Series("peak_score", events["peak"].copy(), nan_to_null=True),
             _named("blame", [*names, switches], np.where(is_unsure, len(names), events["blame"])),
-            *(pl.Series(name, events[name].copy(), nan_to_null=True) for name in ("expected", "actual")),
+            *(pl.Series(name, events[name].copy(), nan_to_null=True) for name in values),
             _named("unit", model.causes.values(), events["blame"]),
             pl.Series("also", also, dtype=pl.String),
             _named("fault", model.method.faults, events["fault"]),

@@ -8,7 +8,7 @@ from faultbound.base.arrays import Flags, Floats, Records
 from faultbound.numerics.jit import kernel, leaf
 from faultbound.preprocess.schema import Schema
 from faultbound.preprocess.steps import LATE, NO_CLOCK, REPEATED, STOPPED, UNSURE
-from faultbound.runtime.events import ALARMS, DRIFTS, LOSSES, EventState, end_row, hit, release, slot_for, vote
+from faultbound.runtime.events import ALARMS, DRIFTS, LOSSES, EventState, bound, end_row, hit, release, slot_for, vote
 from faultbound.scoring import method
 from faultbound.scoring.method import ADRIFT, IN_ALARM, Scores
 
@@ -141,13 +141,19 @@ def _count_departures(
         flag = scores.flags[step, c] if mark.flags and mark.status == method.JUDGED else 0
         is_frozen = row.frozen >= 0 and c < frozen.shape[1] and frozen[i, c]
         expected = scores.expected[step, c] if is_scored else np.nan  # only sure in the method's own alarms
-        actual = steps[step, c] if c < signals else scores.extras[step, c - causes]
+        actual, low, high, weight = steps[step, min(c, signals - 1)], np.nan, np.nan, score
+        if c >= signals:  # an estimate is the more telling, the narrower its interval is
+            extras, suspects = scores.extras[step], causes - signals
+            actual, low, high = extras[c - causes - 2 * suspects], extras[c - causes - suspects], extras[c - causes]
+            weight = (actual - expected) / (high - low) if high > low else 0.0
         if is_frozen or flag == IN_ALARM:
             s = slot_for(events, ALARMS, c, time, True)
             _count_alarm(events, s, time, scores, step, score, is_frozen)
-            vote(events, ALARMS, s, c, 1.0 if is_frozen else (1 + 2 * weights[c] / most) / 3, score, expected, actual)
+            vote(events, ALARMS, s, c, 1.0 if is_frozen else (1 + 2 * weights[c] / most) / 3, weight, expected, actual)
         elif shared >= 0 and weights[c] > 0:
-            vote(events, ALARMS, shared, c, weights[c] / total, score, expected, actual)
+            vote(events, ALARMS, shared, c, weights[c] / total, weight, expected, actual)
+        if c >= signals:
+            bound(events, c, actual, low, high)
         if flag == ADRIFT:
             s = slot_for(events, DRIFTS, c, time, True)
             hit(events, DRIFTS, s, time, -np.inf, False)

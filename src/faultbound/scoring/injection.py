@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Flags, Floats
+from faultbound.base.arrays import Flags, Floats, Ints
 from faultbound.base.errors import InputError
 from faultbound.base.progress import track
 from faultbound.preprocess.history import History
@@ -14,7 +14,7 @@ from faultbound.scoring.scorer import Scorer
 
 # A fault lasts this many rows, after as many healthy ones. It is tried so many times, up and down in turn.
 FAULT_ROWS, TRIALS = 200, 8
-# A size shows if all but this many of its trials have so many rows in alarm in succession.
+# A size shows if all but this many of its trials have a jump, or so many rows in alarm in succession.
 _MISSES, _SUCCESSIVE = 2, 3
 _FEWEST_ROWS = 40
 # Sizes grow by this factor until one shows. The last factor is then halved so many times.
@@ -35,14 +35,12 @@ class Experiment(NamedTuple):
 
 
 def injected(method: Method[Any], layout: Any, limit: float, experiment: Experiment) -> Sensitivity:
-    scorer, causes = Scorer(method, layout, limit), len(experiment.least)
+    scorer, causes = Scorer(method, layout, limit, experiment.steps(0, 0, 0.0)), len(experiment.least)
 
     def alarms(trial: int, cause: int, size: float) -> Flags:
-        steps = experiment.steps(trial, cause, size)
-        scorer.steps[: len(steps)] = steps
-        scorer.restart()
-        scorer.score(len(steps))
-        marks = scorer.scores.marks[: len(steps)]
+        scorer.steps[:] = experiment.steps(trial, cause, size)
+        scorer.restart(wholly=True)
+        scorer.score(len(marks := scorer.scores.marks))
         return np.asarray((marks["status"] == JUDGED) & (marks["score"] > limit))
 
     quiet = [~alarms(trial, 0, 0.0) for trial in range(TRIALS)]
@@ -72,8 +70,9 @@ def injected(method: Method[Any], layout: Any, limit: float, experiment: Experim
     return found
 
 
-def _shows(scorer: Scorer, rows: Any) -> bool:
-    return bool(np.any(rows[_SUCCESSIVE - 1 :] - rows[: 1 - _SUCCESSIVE] == _SUCCESSIVE - 1))
+def _shows(scorer: Scorer, rows: Ints) -> bool:
+    successive = rows[_SUCCESSIVE - 1 :] - rows[: 1 - _SUCCESSIVE] == _SUCCESSIVE - 1
+    return bool(successive.any() or scorer.scores.marks["urgent"][rows].any())
 
 
 def _smallest(shows: Callable[[int, float], bool], cause: int, size: float, most: float) -> float:
@@ -88,10 +87,10 @@ def _smallest(shows: Callable[[int, float], bool], cause: int, size: float, most
     return size
 
 
-def windows_of(history: History) -> list[Floats]:
+def windows_of(history: History, half: int = FAULT_ROWS) -> list[Floats]:
     """A stretch of the log for each trial, spread over all of it."""
     pieces = list(history.pieces())
-    rows = min(2 * FAULT_ROWS, max(map(len, pieces), default=0))
+    rows = min(2 * half, max(map(len, pieces), default=0))
     if rows < _FEWEST_ROWS:
         raise InputError(f"The log has no {_FEWEST_ROWS} rows in succession to try faults on. Give a longer one.")
     pieces = [piece for piece in pieces if len(piece) >= rows]

@@ -31,7 +31,7 @@ class Scores(NamedTuple):
     marks: Records  # (steps,) of MARK. A higher score is worse.
     weights: Floats  # (steps, causes) each cause's part of the blame; needed only in alarm or adrift
     expected: Floats  # (steps, causes) the healthy value in the log's units, or NaN; at least above the limit
-    extras: Floats  # (steps, details + suspects) the `details`, then the estimated value of each suspect
+    extras: Floats  # (steps, details + 3 suspects) the `details`, each suspect's estimate, its lowest, its highest
     flags: NDArray[np.int8]  # (steps, causes) IN_ALARM, ADRIFT or 0
     bands: NDArray[np.float32]  # (steps, causes) how far from the expected value one reading may lie, or NaN
 

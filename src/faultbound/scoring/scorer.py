@@ -25,7 +25,7 @@ class Scorer:
             np.full(count, np.array((np.nan, JUDGED, -1, -1, 0, 0), MARK)),
             np.zeros((count, signals + suspects)),
             np.full((count, signals + suspects), np.nan),
-            np.full((count, len(method.details) + suspects), np.nan),
+            np.full((count, len(method.details) + 3 * suspects), np.nan),
             np.zeros((count, signals + suspects), np.int8),
             np.full((count, signals + suspects), np.nan, np.float32),
         )

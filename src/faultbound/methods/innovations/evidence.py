@@ -17,64 +17,63 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import leaf
-from faultbound.plant.observer import FAR_OFF, SPIKE, Belief, Observer
+from faultbound.methods.innovations.damping import allowance
+from faultbound.methods.innovations.parameters import HORIZONS, Tested
+from faultbound.numerics.jit import inline
+from faultbound.plant.belief import FAR_OFF, Belief
+from faultbound.plant.observer import INNOVATION, SPIKE, Observer
 from faultbound.plant.secants import counts
 
-HORIZONS = (1.0, 4.0, 16.0, 64.0)
 # Coordinate descent stops at a relative gain this small, or after so many sweeps.
 _CONVERGED = 1e-3
 _MOST_SWEEPS = 100
-# Evidence beyond this many times the limit is dropped, so that an alarm clears soon after its fault.
-_CEILING = 4.0
-# The plant does not stand just where the curvature was measured, so this many times as much is allowed.
-_CURVATURE_ROOM = 2.0
 
 
 class Evidence(NamedTuple):
     sums: Floats  # (horizons, 1 + 2p, m) E, then Gᵀ, then Gabsᵀ
     best: Floats  # (horizons, p + m + 1) θ and s, kept to start the next search, then V
+    damping: Floats  # see `damping`
 
 
-def no_evidence(parameters: int, m: int) -> Evidence:
-    p = parameters + 1
-    return Evidence(np.zeros((len(HORIZONS), 1 + 2 * p, m)), np.zeros((len(HORIZONS), p + m + 1)))
+def no_evidence(p: int, damping: Floats) -> Evidence:
+    m = len(damping)
+    return Evidence(np.zeros((HORIZONS, 1 + 2 * p, m)), np.zeros((HORIZONS, p + m + 1)), damping)
 
 
-def search_space(parameters: int, m: int) -> Floats:
+def search_space(p: int, m: int) -> Floats:
     """Scratch for `weigh`: a whitened column for each unknown, then the residual; the last two entries of each
     column are its bound and its inverse squared length."""
-    return np.zeros((parameters + m + 2, m + 2))
+    return np.zeros((p + m + 1, m + 2))
 
 
-@leaf
+@inline
 def _sizes(observer: Observer) -> tuple[int, int]:
     _, p, _, m = counts(observer.linear)
     return p + 1, m
 
 
-@leaf
+@inline
 def weigh(
-    observer: Observer, belief: Belief, evidence: Evidence, whitening: Floats, search: Floats, h: int, limit: float
+    observer: Observer, belief: Belief, evidence: Evidence, tested: Tested, search: Floats, h: int, limit: float
 ) -> float:
     """Add the latest row to horizon h, and score it. Below the limit, one sweep's upper bound will do."""
     p, m = _sizes(observer)
     sums, best, effects = evidence.sums, evidence.best, observer.effects
-    memory = 1 - 1 / HORIZONS[h]
+    memory = 1 - 1 / tested.tuning.horizons[h]
     best[h, p + m] = variance = memory**2 * best[h, p + m] + 1
     for k in range(m):
         # A lone spike is an alarm on its own row, and should not keep the longer horizons in alarm.
-        lone = h > 0 and belief.vectors[FAR_OFF, k] == 1
-        sums[h, 0, k] = memory * sums[h, 0, k] + (min(max(effects[0, k], -SPIKE), SPIKE) if lone else effects[0, k])
+        e, lone = observer.readings[INNOVATION, k], h > 0 and belief.vectors[FAR_OFF, k] == 1
+        sums[h, 0, k] = memory * sums[h, 0, k] + (min(max(e, -SPIKE), SPIKE) if lone else e)
         slack = 0.0
         for j in range(p):
-            effect = effects[1 + j, k] if j < p - 1 else _CURVATURE_ROOM * effects[len(effects) - 1, k]
+            effect = effects[k, j] * (1.0 if j < p - 1 else tested.tuning.curvature_room)
             sums[h, 1 + j, k] = signed = memory * sums[h, 1 + j, k] + effect
             sums[h, 1 + p + j, k] = size = memory * sums[h, 1 + p + j, k] + abs(effect)
             slack += size - abs(signed)
         search[p + k, m] = slack = max(slack, 0.0)
         best[h, p + k] = min(max(best[h, p + k], -slack), slack)
-    _whiten(observer, evidence, whitening, search, h)
+    _whiten(observer, evidence, tested, search, h)
 
     before = score = np.inf
     for _ in range(_MOST_SWEEPS):
@@ -93,13 +92,15 @@ def weigh(
         if score <= limit < np.inf or not score < (1 - _CONVERGED) * before:
             break
         before = score
-    if score > _CEILING * limit:
+    if score > tested.tuning.ceiling * limit:
         for k in range(m):
-            sums[h, 0, k] -= (1 - np.sqrt(_CEILING * limit / score)) * unexplained(observer, evidence, h, k)
+            sums[h, 0, k] -= (1 - np.sqrt(tested.tuning.ceiling * limit / score)) * unexplained(
+                observer, evidence, h, k
+            )
     return score
 
 
-@leaf
+@inline
 def unexplained(observer: Observer, evidence: Evidence, h: int, k: int) -> float:
     """(E − Gθ − s) for output k."""
     p, _ = _sizes(observer)
@@ -109,28 +110,28 @@ def unexplained(observer: Observer, evidence: Evidence, h: int, k: int) -> float
     return float(rest)
 
 
-@leaf
-def _whiten(observer: Observer, evidence: Evidence, whitening: Floats, search: Floats, h: int) -> None:
-    """Fill the search space. W is lower triangular."""
+@inline
+def _whiten(observer: Observer, evidence: Evidence, tested: Tested, search: Floats, h: int) -> None:
+    """Fill the search space. W is lower triangular, and its columns are those of s."""
     p, m = _sizes(observer)
+    memory = 1 - 1 / tested.tuning.horizons[h]
     for k in range(m):
-        search[p + m, k] = unexplained(observer, evidence, h, k)
-    for k in range(m - 1, -1, -1):
-        total = 0.0
-        for i in range(k + 1):
-            total += whitening[h, k, i] * search[p + m, i]
-        search[p + m, k] = total
+        search[p + m, k] = 0.0
+    for i in range(m):
+        factor = allowance(evidence.damping, i, memory, tested.tuning.damping)
+        rest = unexplained(observer, evidence, h, i)
+        for k in range(m):
+            search[p + i, k] = weight = factor * tested.whitening[h, k, i]
+            search[p + m, k] += weight * rest
     for j in range(p + m):
         length = 1e-300
         for k in range(m):
             if j < p:
                 total = 0.0
                 for i in range(k + 1):
-                    total += whitening[h, k, i] * evidence.sums[h, 1 + j, i]
-            else:
-                total = whitening[h, k, j - p]
-            search[j, k] = total
-            length += total**2
+                    total += search[p + i, k] * evidence.sums[h, 1 + j, i]
+                search[j, k] = total
+            length += search[j, k] ** 2
         search[j, m + 1] = 1 / length
         if j < p:
             search[j, m] = 1.0

@@ -12,20 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
+from faultbound.base.errors import InputError
 from faultbound.numerics.jit import kernel, leaf
+from faultbound.plant.belief import INPUTS, STATE, UNKNOWN, Belief, age, take_inputs
 from faultbound.plant.compiled import Equations, advance, compile_plant, observe
 from faultbound.plant.definition import Definition
-from faultbound.plant.observer import (
-    INPUTS,
-    STATE,
-    UNKNOWN,
-    Belief,
-    Observer,
-    age,
-    filter_row,
-    observer_of,
-    take_inputs,
-)
+from faultbound.plant.observer import Observer, filter_row, observer_of
 from faultbound.plant.secants import counts
 from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, NO_DATA, WARMING_UP
 
@@ -37,6 +29,24 @@ class Simulator(NamedTuple):
     equations: Equations
     start: Floats  # (n + u, 1 + n + p)
     warm_up: int
+
+
+def check_plain(plant: Definition, method: str) -> None:
+    """A cloud is one step from the states, with white noise on the outputs. What needs more is refused."""
+    keys = [key for key, tree in plant.trees.items() if plant.undelayed.trees[key] != tree]
+    keys = [f"the delay in {key}" for key in keys] + ["a plant without `states`"] * (not plant.states)
+    keys += [f"inputs.{name}.noise" for name, channel in plant.inputs.items() if channel.noise]
+    keys += [
+        f"states.{name}.disturbance.memory"
+        for name, s in plant.states.items()
+        if s.disturbance and s.disturbance.memory
+    ]
+    for name, output in plant.outputs.items():
+        used = {"lag": output.lag, "offset": output.offset, "noise.memory": output.noise.memory}
+        keys += [f"outputs.{name}.{key}" for key, value in used.items() if value]
+        keys += [f"a percentage in outputs.{name}.noise"] * output.noise.relative
+    if keys:
+        raise InputError(f"The method {method!r} cannot take {', '.join(keys[:8])}. Use method 'auto'.")
 
 
 def simulator_of(plant: Definition, warm_up: int) -> Simulator:
@@ -60,7 +70,7 @@ def begin_step(simulator: Simulator, belief: Belief, steps: Floats, i: int) -> i
             pivot = start[k, 1 + k]
             start[j, 1 + k] = np.sqrt(max(rest, 0.0)) if j == k else rest / pivot if pivot > 0 else 0.0
         for k in range(p):
-            start[j, 1 + n + k] = belief.error[k, j]
+            start[j, 1 + n + k] = belief.error[j, k]
     for j in range(u):
         start[n + j, 0] = belief.vectors[INPUTS, j]
         if belief.vectors[UNKNOWN, j] or (np.isnan(steps[i, j]) and not observer.linear.direct):
@@ -72,14 +82,14 @@ def begin_step(simulator: Simulator, belief: Belief, steps: Floats, i: int) -> i
     for k in range(m):
         any_read |= not np.isnan(steps[i, u + k])
     if all_read:
-        take_inputs(observer, belief, steps, i)
+        take_inputs(observer.linear, belief, steps, i)
         belief.vectors[STATE, -1] = simulator.warm_up
         for j in range(n):
             belief.vectors[STATE, j] = steps[i, u + quantities[j].twin]
             for k in range(n):
                 belief.covariance[j, k] = quantities[3 * n + p + u + quantities[j].twin].spread ** 2 * (j == k)
             for k in range(p):
-                belief.error[k, j] = 0.0
+                belief.error[j, k] = 0.0
     elif not _filter_row(observer, belief, steps, i):
         return CANNOT_JUDGE
     return status if any_read else NO_DATA

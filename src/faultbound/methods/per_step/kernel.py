@@ -12,7 +12,7 @@ from faultbound.methods.per_step.measures import Workspace, lies_farther, measur
 from faultbound.methods.per_step.nearest import simulate_nearest
 from faultbound.methods.per_step.samples import Samples
 from faultbound.numerics.jit import kernel
-from faultbound.plant.observer import Belief
+from faultbound.plant.belief import Belief
 from faultbound.plant.secants import counts
 from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, Scores
 

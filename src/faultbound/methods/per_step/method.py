@@ -14,14 +14,15 @@ from faultbound.calibration.learner import PlantMethod
 from faultbound.charts.blocks import Block
 from faultbound.charts.words import with_unit
 from faultbound.methods.per_step import measures
-from faultbound.methods.per_step.cloud import simulator_of
+from faultbound.methods.per_step.cloud import check_plain, simulator_of
 from faultbound.methods.per_step.kernel import rank_steps
 from faultbound.methods.per_step.nearest import hearing_of
 from faultbound.methods.per_step.refit import Refitter, StepSet, refit_steps
 from faultbound.methods.per_step.samples import Samples, Sampling, draw_samples
-from faultbound.plant.observer import Belief, first_belief
+from faultbound.plant.belief import Belief, first_belief
 from faultbound.plant.simulation import healthy_steps
 from faultbound.preprocess.history import History
+from faultbound.scoring.method import Setting
 from faultbound.sets import recipes
 from faultbound.sets.shapes.bumps import KERNELS
 
@@ -51,6 +52,10 @@ class PerStep(PlantMethod[Samples]):
     # Whether the training cloud must reach as far as the calibration cloud. For sets that follow single samples
     # that is unsafe: gaps between the samples would then score higher than the calibration samples do.
     edged: ClassVar[bool] = False
+
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        check_plain(self.plant, self.name)
 
     @property
     def form(self) -> int | None:

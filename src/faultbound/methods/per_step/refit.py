@@ -9,7 +9,7 @@ from faultbound.methods.per_step.cloud import Simulator, begin_step
 from faultbound.methods.per_step.nearest import Hearing, simulate, simulate_nearest
 from faultbound.methods.per_step.samples import Samples
 from faultbound.numerics.jit import kernel
-from faultbound.plant.observer import Belief
+from faultbound.plant.belief import Belief
 from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, Scores, Setting
 from faultbound.sets.bound import Bound, bound_of, tuned
 from faultbound.sets.frame import spread_of

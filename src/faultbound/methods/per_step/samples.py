@@ -10,8 +10,9 @@ from faultbound.base.arrays import Floats
 from faultbound.base.errors import InputError
 from faultbound.methods.per_step.supports import ball_support, box_supports
 from faultbound.plant.compiled import advance, compile_plant, observe
-from faultbound.plant.definition import Definition, Noise
-from faultbound.plant.simulation import draw
+from faultbound.plant.definition import Definition
+from faultbound.plant.entries import Noise
+from faultbound.plant.noise import draw
 from faultbound.scoring.method import Setting
 
 # The noise's own law, or uniform noise on a box (Ritsma 2019, chapter 6) or on a ball.

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.plant.definition import Noise
+from faultbound.plant.entries import Noise
 
 # The largest of s uniform samples is B (2 exp(−t/s) − 1) for an exponential t. These nodes integrate over t.
 _NODES = np.linspace(0, 6.5, 1301) ** 2

@@ -14,8 +14,8 @@ import numpy as np
 from faultbound.base.arrays import Floats, Ints
 from faultbound.methods.per_step.cloud import Simulator, begin_step, simulate_cloud, simulator_of
 from faultbound.numerics.jit import is_finite, kernel, leaf
+from faultbound.plant.belief import INPUTS, STATE, Belief, first_belief
 from faultbound.plant.definition import Definition
-from faultbound.plant.observer import INPUTS, STATE, Belief, first_belief
 from faultbound.plant.secants import counts
 from faultbound.scoring.method import CANNOT_JUDGE, JUDGED
 
@@ -126,7 +126,7 @@ def _within_ranges(simulator: Simulator, belief: Belief) -> bool:
         if not beyond <= 0:
             variance = belief.covariance[j, j]
             for k in range(p):
-                variance += belief.error[k, j] ** 2
+                variance += belief.error[j, k] ** 2
             inside &= is_finite(beyond) and beyond**2 <= _RANGE_ALLOWANCE**2 * variance
     for j in range(u):
         inside &= quantities[n + p + j].low <= belief.vectors[INPUTS, j] <= quantities[n + p + j].high

@@ -1,7 +1,7 @@
 """The residual-space method: all the work is done at fit, and a step is only classified."""
 
 from functools import partial
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from faultbound.base.errors import InputError, listed
 from faultbound.calibration.folds import Trained, train_each
 from faultbound.calibration.learner import PlantMethod
 from faultbound.charts.blocks import Block
+from faultbound.methods.per_step.cloud import check_plain
 from faultbound.methods.residual_space.classifier import Classifier, ResidualSpaceOptions, passes
 from faultbound.methods.residual_space.coordinates import (
     COMPLETE,
@@ -30,7 +31,7 @@ from faultbound.methods.residual_space.survey import reads_every_state
 from faultbound.numerics.jit import kernel
 from faultbound.numerics.lanes import LANES
 from faultbound.preprocess.history import History
-from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, Scores
+from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, Scores, Setting
 
 # Steps are located this many at a time, and then classified.
 _CHUNK = 64
@@ -107,6 +108,10 @@ class ResidualSpace(PlantMethod[Fitted]):
     Parameters = Fitted
     Options = ResidualSpaceOptions
     score = staticmethod(_score)
+
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        check_plain(self.plant, self.name)
 
     @property
     def warm_up(self) -> int:

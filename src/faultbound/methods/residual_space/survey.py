@@ -15,7 +15,8 @@ from faultbound.base.records import arrays_in
 from faultbound.methods.residual_space.coordinates import STATUS, Locator, first_memory, locate, places_for
 from faultbound.plant.compiled import compile_plant
 from faultbound.plant.definition import Definition
-from faultbound.plant.simulation import draw, run_equations
+from faultbound.plant.noise import draw
+from faultbound.plant.rig import run_equations
 from faultbound.scoring.method import JUDGED
 
 # The lengths of the runs are spread evenly in their logarithm, up to this. Half are as short as can be.
@@ -86,7 +87,7 @@ class _Runs:
         length, offset = max(int(_LONGEST_RUN ** rng.uniform(-1, 1)), self.shortest), rng.integers(_LONGEST_RUN)
         drive = np.hstack([np.tile(values[at.parameters :], (length, 1)), self.disturbances[offset : offset + length]])
         states, outputs = np.empty((length, at.parameters)), np.empty((length, self.noise.shape[1]))
-        run_equations(self.equations, values[: at.parameters].copy(), drive, states, outputs)
+        run_equations(self.equations, values[: at.parameters].copy(), drive, states, outputs, 0)
         inside = ((states >= low[: at.parameters]) & (states <= high[: at.parameters])).all(axis=1)
         stop = min(int(np.argmin(np.append(inside, False))) + 1, length)
         watched = slice(max(stop - self.shortest - (0 if self.all_read else _SETTLING_ROWS - 1), 0), stop)

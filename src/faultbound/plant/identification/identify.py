@@ -12,8 +12,10 @@ from faultbound.plant.definition import UNSTATED_NOISE, Definition
 from faultbound.plant.identification.certainty import Certainty, certainty_of
 from faultbound.plant.identification.coverage import cover
 from faultbound.plant.identification.likelihood import Likelihood, gain
+from faultbound.plant.identification.offsets import offsets_as_parameters, offsets_restored
 from faultbound.plant.identification.replay import blank_spikes
 from faultbound.plant.identification.report import Identification, forecasts_of, report
+from faultbound.plant.identification.timings import timings_of, with_timings
 from faultbound.plant.identification.unknowns import Numbers, first_noise, unknowns_of, with_numbers
 from faultbound.preprocess.history import History
 
@@ -22,6 +24,8 @@ _READINGS_PER_UNKNOWN = 20
 # states and unknowns, within these ends, and in about so many pieces. The tolerances always cover every row.
 _SEARCH_WORK, _SEARCH_ROWS, _PIECES = 1_000_000, (3_000, 30_000), 8
 _FIRST_ROUNDS = 10
+# A dead time's grid has this many points, and spans this ratio. One within this share of a row of a whole is whole.
+_SCANNED, _SCANNED_RATIO, _WHOLE = 24, 12.0, 0.03
 # A disturbance must gain this much log-likelihood, which chance does about once in 10,000 tries.
 _WORTH_A_DISTURBANCE = 7.0
 # The observer never quite trusts the equations, which makes the sensors' noise come out 2.5% to 5% low.
@@ -36,8 +40,9 @@ _REMEDY = "Check the equations, the units and the columns, or start from closer 
 
 
 def identify(
-    plant: Definition, history: History, hold: Collection[str], margin: float, notes: list[str]
+    draft: Definition, history: History, hold: Collection[str], margin: float, notes: list[str]
 ) -> tuple[Definition, Identification]:
+    plant = offsets_as_parameters(draft)
     _check(plant, history, hold, margin)
     pieces = _sample(plant, history)
     likelihood = Likelihood(unknowns_of(plant, pieces, hold), pieces)
@@ -67,13 +72,15 @@ def identify(
     fitted = _rounded(plant, numbers, kept)
     if len(history.runs()) == 1 and not kept.all():
         notes = [*notes, "The tolerances cover one run. If the plant differs from day to day, add logs of other days."]
-    return fitted, report(plant, fitted, certainty, forecasts_of(fitted, pieces), notes)
+    found = report(plant, fitted, certainty, forecasts_of(fitted, pieces), notes)
+    return offsets_restored(fitted, draft), found
 
 
 def _check(plant: Definition, history: History, hold: Collection[str], margin: float) -> None:
+    known = [*plant.parameters, *(timing.name for timing in timings_of(plant))]
     for name in hold:
-        if name not in plant.parameters:
-            raise InputError(f"Cannot hold {name!r}: it is no parameter. {suggestion(str(name), plant.parameters)}")
+        if name not in known:
+            raise InputError(f"Cannot hold {name!r}: it is no parameter or timing. {suggestion(str(name), known)}")
     if not (isinstance(margin, int | float) and 1 <= margin <= 100):
         raise InputError(f"margin is a factor on the tolerances, from 1 to 100, not {margin!r}.")
     counts = sum((np.sum(~np.isnan(piece[plant.warm_up :]), axis=0) for piece in history.pieces()), start=0)
@@ -86,12 +93,12 @@ def _check(plant: Definition, history: History, hold: Collection[str], margin: f
 
 
 def _unknown_count(plant: Definition) -> int:
-    return len(plant.parameters) + len(plant.states) + len(plant.outputs)
+    return len(plant.parameters) + len(plant.states) + len(plant.outputs) + len(timings_of(plant))
 
 
 def _sample(plant: Definition, history: History) -> list[Floats]:
     """All of a short history. Of a long one, the pieces in which each output moves most, and others evenly."""
-    rows = int(np.clip(_SEARCH_WORK / (len(plant.states) * _unknown_count(plant)), *_SEARCH_ROWS))
+    rows = int(np.clip(_SEARCH_WORK / (max(len(plant.states), 1) * _unknown_count(plant)), *_SEARCH_ROWS))
     if len(history) <= rows:
         return list(history.pieces())
     pieces = [part for piece in history.pieces() for part in np.array_split(piece, -(-len(piece) * _PIECES // rows))]
@@ -109,19 +116,41 @@ def _estimate(likelihood: Likelihood) -> Floats:
             "The fit cannot start: at the starting values, the equations give no number on most rows. Check their "
             "domain and the states' ranges, or raise `substeps`."
         )
-    point, parameters = unknowns.start, unknowns.free & unknowns.is_parameter
+    point, parameters = _scan_delays(likelihood, unknowns.start), unknowns.free & ~unknowns.is_noise
     if parameters.any():
         point, _ = likelihood.maximised(point, parameters, "Finding the parameters", _FIRST_ROUNDS)
+    point = _scan_delays(likelihood, point)
     point, settled = likelihood.maximised(point, unknowns.free, "Refining them")
     if not settled:
         raise InputError(f"The fit did not converge: the search ended short of the best values. {_REMEDY}")
     return point
 
 
+def _scan_delays(likelihood: Likelihood, point: Floats) -> Floats:
+    """The likelihood has many peaks along a dead time, so each is tried on a grid, and then on a finer one."""
+    unknowns, dt = likelihood.unknowns, likelihood.unknowns.plant.dt
+    for index, timing in enumerate(timings_of(unknowns.plant), len(point) - len(unknowns.longest)):
+        if timing.kind != "delay" or not unknowns.free[index]:
+            continue
+        errors, longest = likelihood.errors(point), unknowns.longest[index - len(point)] / dt
+        low, high = longest / _SCANNED_RATIO, longest
+        while True:
+            for rows in np.unique(np.floor(np.linspace(low, high, _SCANNED)) + 0.5):
+                trial = np.where(np.arange(len(point)) == index, np.log(rows * dt), point)
+                if rows < longest and gain(errors, tried := likelihood.errors(trial)) > 0:
+                    point, errors = trial, tried
+            if (step := (high - low) / (_SCANNED - 1)) <= 1:
+                break
+            low, high = max(np.exp(point[index]) / dt - step, 0.0), np.exp(point[index]) / dt + step
+    return point
+
+
 def _moves(plant: Definition, pieces: list[Floats]) -> bool:
     """Whether any signal moves far beyond its noise, as seen or as stated. At rest there is nothing to forecast."""
     columns = np.concatenate(pieces).T
-    stated = np.array([0.0] * len(plant.inputs) + [output.noise.spread for output in plant.outputs.values()])
+    stated = np.array(
+        [0.0] * len(plant.inputs) + [o.noise.spread * (not o.noise.relative) for o in plant.outputs.values()]
+    )
     noises = np.minimum(
         [first_noise(column)[0] for column in columns], np.where(stated > UNSTATED_NOISE, stated, np.inf)
     )
@@ -131,14 +160,20 @@ def _moves(plant: Definition, pieces: list[Floats]) -> bool:
 def _noise(likelihood: Likelihood, point: Floats) -> Numbers:
     """The noise, once drift is left to the tolerances, and with only the disturbances that the logs demand."""
     unknowns = likelihood.unknowns
-    point, _ = likelihood.maximised(point, ~unknowns.is_parameter, "Measuring the noise")
+    point, _ = likelihood.maximised(point, unknowns.free & ~unknowns.is_parameter, "Measuring the noise")
     errors = likelihood.errors(point)
     for index in len(unknowns.sizes) + np.arange(len(unknowns.plant.states)):
         without = np.where(np.arange(len(point)) == index, -np.inf, point)
         if gain(errors, others := likelihood.errors(without)) > -_WORTH_A_DISTURBANCE:
             point, errors = without, others
     numbers = unknowns.numbers(point)
-    return numbers._replace(noises=_NOISE_ALLOWANCE * numbers.noises)
+    rows = numbers.seconds / unknowns.plant.dt
+    whole = (abs(rows - rows.round()) < _WHOLE) & np.array(
+        [t.kind == "delay" for t in timings_of(unknowns.plant)], np.bool_
+    )
+    seconds = np.where(whole, rows.round() * unknowns.plant.dt, [float(f"{time:.4g}") for time in numbers.seconds])
+    held = ~unknowns.free[len(point) - len(seconds) :]
+    return numbers._replace(noises=_NOISE_ALLOWANCE * numbers.noises, seconds=np.where(held, unknowns.longest, seconds))
 
 
 def _tolerances(
@@ -156,22 +191,25 @@ def _tolerances(
         found = cover(with_numbers(plant, numbers), list(runs.values()), least, kept, centred)
         disturbances = numbers.disturbances * np.where(twins >= 0, found.inflations[twins], found.inflations.max())
         values = numbers.values + found.shifts * probes
-        numbers = Numbers(values, probes, disturbances, numbers.noises * found.inflations)
+        numbers = Numbers(values, probes, disturbances, numbers.noises * found.inflations, numbers.seconds)
     return numbers._replace(margins=np.maximum(margin * found.tolerances, 1) * probes)
 
 
 def _rounded(plant: Definition, numbers: Numbers, kept: Flags) -> Definition:
     """Numbers fit to be read. A tolerance stays a percentage if it was one, and a value is good to 1% of it."""
-    keys = plant.model_dump()
+    keys = with_timings(plant, numbers.seconds.tolist()).model_dump()
     for parameter, value, margin, keep in zip(keys["parameters"].values(), *numbers[:2], kept, strict=True):
         if not keep:
             parameter["value"] = value = round(float(value), 2 - math.floor(math.log10(margin)))
             relative = isinstance(parameter["tolerance"], str) and margin < abs(value)
             parameter["tolerance"] = f"{_up(100 * margin / abs(value)):g}%" if relative else _up(margin)
     for state, sd in zip(keys["states"].values(), numbers.disturbances, strict=True):
-        state["disturbance"] = {"sd": float(f"{sd:.3g}")} if sd else None
-    for output, sd in zip(keys["outputs"].values(), numbers.noises, strict=True):
-        output["noise"] = {"sd": float(f"{sd:.3g}")}
+        state["disturbance"] = (
+            {"sd": float(f"{sd:.3g}"), "memory": (state["disturbance"] or {}).get("memory")} if sd else None
+        )
+    for (name, output), sd in zip(keys["outputs"].items(), numbers.noises, strict=True):
+        size = f"{100 * sd:.3g}%" if plant.outputs[name].noise.relative else float(f"{sd:.3g}")
+        output["noise"] |= {"sd": size, "bound": None}
     return Definition(**keys)
 
 

@@ -57,14 +57,14 @@ class Likelihood:
 
     @property
     def prior(self) -> Floats:
-        return np.where(self.unknowns.is_parameter, _PARAMETER_PRIOR, _NOISE_PRIOR) ** -2.0
+        return np.where(self.unknowns.is_noise, _NOISE_PRIOR, _PARAMETER_PRIOR) ** -2.0
 
     def errors(self, point: Floats) -> Errors:
         plant = self.unknowns.plant_at(point)
         if not self.drifting:
-            trace = replay(plant, self.pieces)
+            trace = replay(plant, self.pieces, self.unknowns.warm_up)
             return Errors(trace.innovations.ravel(), trace.scales.ravel())
-        traces = [replay(plant, [piece]) for piece in self.pieces]
+        traces = [replay(plant, [piece], self.unknowns.warm_up) for piece in self.pieces]
         rests = np.concatenate([_without_drift(trace) for trace in traces])
         return Errors(rests.ravel(), np.concatenate([trace.scales for trace in traces]).ravel())
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.numerics.jit import kernel
+from faultbound.plant.belief import STATE, Belief, age, first_belief
 from faultbound.plant.definition import Definition
-from faultbound.plant.observer import SPIKE, STATE, Belief, Observer, age, filter_row, first_belief, observer_of
-from faultbound.plant.secants import counts
+from faultbound.plant.observer import INNOVATION, SCALE, SPIKE, Observer, filter_row, observer_of
 
 _BLOCK_ROWS = 4096
 # A spike's error is this many times its neighbours'.
@@ -27,32 +27,46 @@ class Trace(NamedTuple):
 
 @kernel
 def _record(observer: Observer, belief: Belief, steps: Floats, trace: Trace, warm_up: int) -> None:
-    n, p, _, m = counts(observer.linear)
+    n, (_, m, p) = trace.states.shape[1], trace.effects.shape
     for i in range(len(steps)):
         settled = filter_row(observer, belief, steps, i) and age(belief) > warm_up
         for j in range(n):
             trace.states[i, j] = belief.vectors[STATE, j] if settled else np.nan
         for k in range(m if settled else 0):
-            trace.innovations[i, k], trace.scales[i, k] = observer.effects[0, k], observer.gains[k, n]
+            trace.innovations[i, k], trace.scales[i, k] = observer.readings[INNOVATION, k], observer.readings[SCALE, k]
             for j in range(p):
-                trace.effects[i, k, j] = observer.effects[1 + j, k]
+                trace.effects[i, k, j] = observer.effects[k, j]
 
 
-def blocks(plant: Definition, pieces: Iterable[Floats]) -> Iterator[Trace]:
-    """The observer starts afresh on each piece."""
+def _trace_for(plant: Definition, rows: int) -> Trace:
     n, p, m = len(plant.states), len(plant.parameters), len(plant.outputs)
+    return Trace(*(np.zeros((rows, *shape)) for shape in [(m,), (m,), (m, p), (n,)]))
+
+
+def beliefs(plant: Definition, piece: Floats, stride: int) -> Iterator[tuple[Floats, int]]:
+    """The states and slots at the first row and at every `stride` rows on, with the rows since the observer began.
+    They are NaN until it has warmed up."""
+    observer, belief = observer_of(plant), first_belief(plant)
+    for row in range(0, len(piece), stride):
+        steps = piece[max(row + 1 - stride, 0) : row + 1]
+        _record(observer, belief, steps, _trace_for(plant, len(steps)), 0)
+        state = belief.vectors[STATE, : len(belief.covariance)]
+        yield state + (0 if belief.vectors[STATE, -1] > plant.warm_up else np.nan), int(belief.vectors[STATE, -1]) - 1
+
+
+def blocks(plant: Definition, pieces: Iterable[Floats], warm_up: int | None = None) -> Iterator[Trace]:
+    """The observer starts afresh on each piece."""
     observer = observer_of(plant)
     for piece in pieces:
         belief = first_belief(plant)
         for first in range(0, len(piece), _BLOCK_ROWS):
             steps = piece[first : first + _BLOCK_ROWS]
-            trace = Trace(*(np.zeros((len(steps), *shape)) for shape in [(m,), (m,), (m, p), (n,)]))
-            _record(observer, belief, steps, trace, plant.warm_up)
+            _record(observer, belief, steps, trace := _trace_for(plant, len(steps)), warm_up or plant.warm_up)
             yield trace
 
 
-def replay(plant: Definition, pieces: Iterable[Floats]) -> Trace:
-    return Trace(*map(np.concatenate, zip(*blocks(plant, pieces), strict=True)))
+def replay(plant: Definition, pieces: Iterable[Floats], warm_up: int | None = None) -> Trace:
+    return Trace(*map(np.concatenate, zip(*blocks(plant, pieces, warm_up), strict=True)))
 
 
 def blank_spikes(plant: Definition, pieces: Iterable[Floats]) -> int:

@@ -12,8 +12,10 @@ from faultbound.base.errors import listed
 from faultbound.plant.compiled import compile_plant
 from faultbound.plant.definition import Definition
 from faultbound.plant.identification.certainty import Certainty
-from faultbound.plant.identification.replay import replay
-from faultbound.plant.simulation import run_equations
+from faultbound.plant.identification.replay import beliefs
+from faultbound.plant.identification.timings import timings_of
+from faultbound.plant.rig import run_equations
+from faultbound.plant.simulation import held
 
 AHEAD = 64
 _STARTS = 1000
@@ -31,21 +33,23 @@ class Forecasts(NamedTuple):
 
 
 def forecasts_of(plant: Definition, pieces: Sequence[Floats]) -> Forecasts:
-    u, m, n = len(plant.inputs), len(plant.outputs), len(plant.states)
-    equations, values = compile_plant(plant), [parameter.value for parameter in plant.parameters.values()]
+    u, m, equations = len(plant.inputs), len(plant.outputs), compile_plant(plant)
+    n, values = equations.at.parameters, equations.quantities["centre"][equations.at.parameters : equations.at.inputs]
     readings = np.concatenate(pieces)[:, u:]
     mean, stride = np.nanmean(readings, axis=0), max(len(readings) // _STARTS, 1)
     squares, counts = np.zeros((3, AHEAD + 1, m)), np.zeros((AHEAD + 1, m))
     for piece in pieces:
-        states = replay(plant, [piece]).states
-        held = pl.DataFrame(piece, orient="row").fill_nan(None).fill_null(strategy="forward").to_numpy()
-        drive = np.hstack([np.tile(values, (len(piece), 1)), held[:, :u], np.zeros((len(piece), n))])
-        drive = np.ascontiguousarray(drive)
-        for first in range(plant.warm_up, len(piece), stride):
+        filled = held(piece)
+        drive = np.ascontiguousarray(
+            np.hstack([np.tile(values, (len(piece), 1)), filled[:, :u], np.zeros((len(piece), n))])
+        )
+        for first, (state, row) in zip(range(0, len(piece), stride), beliefs(plant, piece, stride), strict=True):
+            if row < plant.warm_up:
+                continue
             actual = piece[first : first + AHEAD + 1, u:]
             rows, forecast = len(actual), np.empty(actual.shape)
-            run_equations(equations, states[first].copy(), drive[first : first + rows], np.empty((rows, n)), forecast)
-            errors = actual - np.stack(np.broadcast_arrays(forecast, held[first, u:], mean))
+            run_equations(equations, state, drive[first : first + rows], np.empty((rows, n)), forecast, row)
+            errors = actual - np.stack(np.broadcast_arrays(forecast, filled[first, u:], mean))
             usable = (abs(errors) < 1e100).all(axis=0)
             squares[:, :rows] += np.where(usable, errors, 0.0) ** 2
             counts[:rows] += usable
@@ -55,19 +59,17 @@ def forecasts_of(plant: Definition, pieces: Sequence[Floats]) -> Forecasts:
     return Forecasts(error[1], error[AHEAD], np.nanstd(readings, axis=0), skill)
 
 
-# A forecast this many times worse than the noise, and explaining less than this share, is a poor one.
-_POOR_ERROR, _POOR_SHARE = 3.0, 0.8
-
-
 @dataclass(frozen=True)
 class Identification:
-    """`parameters` and `outputs` have a row for each; docs/identify.md explains their columns."""
+    """Each frame has a row for each of its kind; docs/identify.md explains their columns."""
 
     parameters: pl.DataFrame
     outputs: pl.DataFrame
     confounded: tuple[tuple[str, ...], ...]  # groups of parameters that the logs cannot tell apart
     undetermined: tuple[str, ...]  # parameters on which the logs say too little
     notes: tuple[str, ...]
+    timings: pl.DataFrame
+    sensitivity: pl.DataFrame | None = None  # of a detector on the new plant alone, at the logs' operating points
 
 
 def report(
@@ -93,18 +95,14 @@ def report(
     confounded = tuple(tuple(names[j] for j in group) for group in certainty.groups if len(group) > 1)
     vague = [names[group[0]] for group in certainty.groups if len(group) == 1]
     unseen = [name for name, hidden in zip(names, certainty.unseen, strict=True) if hidden]
-    poor = (forecasts.ahead > _POOR_ERROR * noises) & (explained < _POOR_SHARE)
     findings = {
         "The logs fix {} only roughly. Add logs in which the inputs move more.": vague,
-        "The logs say too little about {}, so the value and tolerance are kept as given.": unseen,
+        "The logs say too little about {}, so the value is kept as given.": unseen,
         "The sign of {} has changed. Check the equations.": [
             name for name in names if start.parameters[name].value * fitted.parameters[name].value < 0
         ],
         "Added a disturbance to {}, for what the equations leave out.": [
             name for name, state in fitted.states.items() if state.disturbance and not start.states[name].disturbance
-        ],
-        "The equations forecast {} poorly, so only large faults will show there. Look for a missing term or input.": [
-            name for name, is_poor in zip(fitted.outputs, poor, strict=True) if is_poor
         ],
     }
     notes = notes + [
@@ -113,5 +111,12 @@ def report(
         for group in confounded
     ]
     notes += [text.format(listed(found)) for text, found in findings.items() if found]
+    timings = {
+        "timing": pl.Series([timing.name for timing in timings_of(start)], dtype=pl.String),
+        "start": np.array([timing.seconds for timing in timings_of(start)]),
+        "seconds": np.array([timing.seconds for timing in timings_of(fitted)]),
+    }
     tables = (pl.DataFrame(columns).fill_nan(None) for columns in (parameters, outputs))
-    return Identification(next(tables), next(tables), confounded, (*vague, *unseen), tuple(notes))
+    return Identification(
+        next(tables), next(tables), confounded, (*vague, *unseen), tuple(notes), pl.DataFrame(timings)
+    )

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping, MutableMapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,15 +12,16 @@ import tomlkit
 from pydantic import PrivateAttr, ValidationError
 from tomlkit.items import InlineTable, Item
 
-from faultbound.base.errors import InputError, suggestion
+from faultbound.base.errors import InputError, listed, suggestion
 from faultbound.base.outputs import PLANT_MARK, PathLike, whole_file
 from faultbound.base.schemas import Names, checked, explain
 from faultbound.io.period_lists import Periods
 from faultbound.io.sources import Data, open_tables
 from faultbound.io.table import Reading
-from faultbound.plant.definition import Definition, with_rough_defaults
+from faultbound.plant.definition import ROUGH_TOLERANCE, Definition, with_rough_defaults
 from faultbound.plant.history import healthy_history
 from faultbound.plant.simulation import simulate
+from faultbound.plant.state_space import Entries, keys_of
 from faultbound.preprocess.labels import find_labels
 from faultbound.preprocess.periods import open_history
 
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 MOST_BYTES = 1_000_000
 # Other healthy runs reach a little further than those at hand.
 MARGIN = 1.25
-_EXAMPLES = ("three_tank", "van_der_pol")
+_EXAMPLES = ("three_tank", "van_der_pol", "battery", "exchanger", "pump", "reactor")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class _Origin:
 
     text: str = field(default="", compare=False)
     keys: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    untold: frozenset[str] = field(default=frozenset(), compare=False)  # parameters that were given no tolerance
     identification: "Identification | None" = field(default=None, compare=False)
 
 
@@ -70,7 +72,8 @@ class Plant(Definition):
                 raise InputError(f"a plant file may have at most {MOST_BYTES:,} bytes.")
             keys = tomllib.loads(text := content.decode("utf-8-sig"))
             plant = cls(**(with_rough_defaults(keys) if rough else keys))
-            plant._origin = _Origin(text, plant.model_dump(mode="json", exclude_defaults=True))
+            untold = frozenset(name for name in plant.parameters if "tolerance" not in keys["parameters"][name])
+            plant._origin = _Origin(text, plant.model_dump(mode="json", exclude_defaults=True), untold)
             return plant
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -84,11 +87,43 @@ class Plant(Definition):
     @classmethod
     @checked
     def example(cls, name: str) -> Self:
-        """A plant that ships with faultbound: "three_tank" or "van_der_pol"."""
+        """A plant that ships: "three_tank", "van_der_pol", "battery", "exchanger", "pump" or "reactor"."""
         if name not in _EXAMPLES:
             raise InputError(f"There is no example {name!r}. {suggestion(name, _EXAMPLES)}")
         with as_file(files("faultbound.plant") / "examples" / f"{name}.toml") as path:
             return cls.load(path)
+
+    @classmethod
+    @checked
+    def from_state_space(
+        cls,
+        system: Any,
+        *,
+        dt: float | None = None,
+        discrete: bool | None = None,
+        states: Entries = None,
+        inputs: Entries = None,
+        outputs: Entries = None,
+        tolerance: Any = None,
+        noise: Any = None,
+        disturbance: Any = None,
+        name: str = "plant",
+    ) -> Self:
+        """A linear plant. Each entry of a matrix that has a tolerance becomes a parameter, such as `A1_2`.
+
+        Args:
+            system: (A, B, C), (A, B, C, D), or a python-control or SciPy system, continuous or discrete.
+            dt: The seconds between rows, unless the system has its own.
+            discrete: Whether bare matrices give the next state, and not its derivative.
+            states: Their names, or a mapping of each name to its keys in a plant file, such as `range`. So too for
+                `inputs` and `outputs`.
+            tolerance: One for every nonzero entry of A and B, such as "2%". Or a mapping from "A", "B", "C" or "D"
+                to one tolerance, or to a matrix of them.
+            noise: The outputs' standard deviation: one, a list, or a mapping by name. So too for the states'
+                `disturbance`.
+        """
+        entries = {"states": states, "inputs": inputs, "outputs": outputs}
+        return cls(name=name, **keys_of(system, dt, discrete, entries, tolerance, noise, disturbance))
 
     @checked
     def save(self, path: PathLike) -> None:
@@ -123,6 +158,7 @@ class Plant(Definition):
             margin: A factor on the narrowest tolerances that cover the logs.
             label: A column that marks faulty rows, which are left out. It and the other arguments are as in `fit`.
         """
+        from faultbound.detector.draft_sensitivity import with_sensitivity
         from faultbound.plant.identification.identify import identify
 
         if healthy is not None and label is None:
@@ -133,7 +169,14 @@ class Plant(Definition):
         history, notes = healthy_history(self, tables, labels, running)
         found, identification = identify(self, history, [hold] if isinstance(hold, str) else hold, margin, notes)
         fitted = type(self)(**found.model_dump())
-        fitted._origin = _Origin(self._origin.text, self._origin.keys, identification)
+        untold = [name for name in self.parameters if name in self._origin.untold]
+        if untold := [name for name in untold if fitted.parameters[name] == self.parameters[name]]:
+            note = (
+                f"{listed(untold)} had no tolerance and got none from the logs, so {ROUGH_TOLERANCE} stands in. Set it."
+            )
+            identification = replace(identification, notes=(*identification.notes, note))
+        identification = with_sensitivity(identification, fitted, history)
+        fitted._origin = _Origin(self._origin.text, self._origin.keys, identification=identification)
         return fitted
 
     @property
@@ -158,7 +201,8 @@ class Plant(Definition):
 
         Args:
             rows: How many. The default is 1,000, or all the rows of `inputs`.
-            inputs: A log that holds the inputs. Without one they are random steps within their ranges.
+            inputs: A log that holds the inputs. Without one they are random steps within their ranges. An input that
+                a loop drives is the controller's, and the set point follows the log's readings if it has them.
             faults: Such as "p2*0.9@300", "level1+0.01@300:600" or "u1=stuck@300". A faulty input is logged as
                 commanded, and a faulty sensor as it reads.
             parameters: Where the healthy plant stands within its tolerances: at a "random" point, at the
