@@ -25,6 +25,10 @@ class Learner(Method[P], ABC):
         A plant's history may be empty, and then there are no folds.
         """
 
+    def handed_to(self, history: History) -> str | None:
+        """The name of another method, if this history calls for it: see `methods.registry`."""
+        return None
+
     def findings(self, parameters: P, limit: float) -> list[str]:
         """Sentences for the user on what the fit learned."""
         return []

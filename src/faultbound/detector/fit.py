@@ -15,7 +15,7 @@ from faultbound.detector.plant import Plant
 from faultbound.io.period_lists import Periods
 from faultbound.io.sources import Data
 from faultbound.io.table import Reading
-from faultbound.methods.registry import Way, method_class
+from faultbound.methods.registry import Way, handed_class, method_class
 from faultbound.plant.definition import Definition
 from faultbound.plant.history import declared_by
 from faultbound.preprocess.classes import check_classes
@@ -114,6 +114,9 @@ def fit(
         seed=int(seed),
     )
     learner = kind(job.setting, options)
+    if other := learner.handed_to(history):
+        learner = handed_class(other)(job.setting, options)
+        job = job.model_copy(update={"method": learner.name, "revision": learner.revision})
     if labels and way == "labelled":
         notes += check_classes(history, labels, schema.signals)
     notes += suggested_conditions(schema.signals, history) if kind.takes_conditions else []

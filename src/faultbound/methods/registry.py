@@ -50,11 +50,16 @@ _RETIRED: dict[tuple[Way, str, int], str] = {
 }
 
 
+# Methods that nobody asks for by name, and that `auto` hands some histories to.
+_HANDED = {"charted-innovations": "charted.method:Charted"}
+
+
 def stored_class(way: Way, name: str, revision: int) -> type[Method[Any]]:
     """The method that a model's file names."""
     if retired := _RETIRED.get((way, name, revision)):
         return _imported(retired)
     found = method_class(way, name if name in METHODS[way] else "auto")
+    found = handed_class(name) if name in _HANDED and way == "plant" else found
     if (found.name, found.revision) != (name, revision):
         raise InputError(f"This version has no revision {revision} of a method {name[:40]!r}.")
     return found
@@ -66,6 +71,10 @@ def method_class(way: Way, name: str) -> type[Learner[Any]]:
             raise InputError(f"The method {name!r} needs {', or '.join(ways)}.")
         raise InputError(f"There is no method {name!r}. {suggestion(name, METHODS[way])}")
     return _imported(METHODS[way][name])
+
+
+def handed_class(name: str) -> type[Learner[Any]]:
+    return _imported(_HANDED[name])
 
 
 def _imported(home: str) -> type[Any]:

@@ -14,21 +14,24 @@ from faultbound.scoring.method import JUDGED, MARK, Method, Scores
 _BLOCK_STEPS = 512
 
 
+def scores_for(method: Method[Any], count: int) -> Scores:
+    signals, suspects = len(method.setting.signals), len(method.suspects)
+    return Scores(
+        np.full(count, np.array((np.nan, JUDGED, -1, -1, 0, 0), MARK)),
+        np.zeros((count, signals + suspects)),
+        np.full((count, signals + suspects), np.nan),
+        np.full((count, len(method.details) + 3 * suspects), np.nan),
+        np.zeros((count, signals + suspects), np.int8),
+        np.full((count, signals + suspects), np.nan, np.float32),
+    )
+
+
 class Scorer:
     """Fill `steps`, call `score(count)`, and read `scores`."""
 
     def __init__(self, method: Method[Any], layout: Any, limit: float, steps: Floats | None = None) -> None:
-        signals, suspects = len(method.setting.signals), len(method.suspects)
-        self.steps = np.empty((_BLOCK_STEPS, signals)) if steps is None else steps
-        count = len(self.steps)
-        self.scores = Scores(
-            np.full(count, np.array((np.nan, JUDGED, -1, -1, 0, 0), MARK)),
-            np.zeros((count, signals + suspects)),
-            np.full((count, signals + suspects), np.nan),
-            np.full((count, len(method.details) + 3 * suspects), np.nan),
-            np.zeros((count, signals + suspects), np.int8),
-            np.full((count, signals + suspects), np.nan, np.float32),
-        )
+        self.steps = np.empty((_BLOCK_STEPS, len(method.setting.signals))) if steps is None else steps
+        self.scores = scores_for(method, len(self.steps))
         self.state, self.workspace = method.start(layout), method.workspace(layout)
         self._fresh = [
             ("lasting" in name.split("."), part, part.copy()) for name, part in arrays_in(self.state).items()

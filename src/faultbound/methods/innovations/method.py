@@ -13,6 +13,7 @@ from faultbound.charts.bins import Binner
 from faultbound.charts.blocks import Block, Picture
 from faultbound.charts.words import Clock
 from faultbound.methods.innovations.kernel import Memory, Workspace, first_memory, score_steps, workspace_of
+from faultbound.methods.innovations.misfit import strays
 from faultbound.methods.innovations.parameters import HORIZONS, Tested, usual_tuning
 from faultbound.plant.simulation import healthy_steps
 from faultbound.preprocess.history import History
@@ -45,6 +46,9 @@ class Innovations(PlantMethod[Tested]):
     def __init__(self, setting: Setting, options: Any) -> None:
         super().__init__(setting, options)
         self.suspects = {name: parameter.unit for name, parameter in self.plant.parameters.items()}
+
+    def handed_to(self, history: History) -> str | None:
+        return "charted-innovations" if history.stretches and strays(self.plant, history) else None
 
     def train(self, history: History, folds: list[Flags]) -> Trained:
         """The floor is the χ² quantile, with `far` shared among the horizons."""
@@ -80,15 +84,7 @@ class Innovations(PlantMethod[Tested]):
         return workspace_of(self.plant)
 
     def sensitivity(self, parameters: Tested, limit: float, history: History) -> Sensitivity | None:
-        """The search by simulation, where that is quick and possible. Else it waits until it is asked for."""
-        plant = self.plant
-        size = len(plant.states) + len(plant.unknowns) ** 2 + len(plant.parameters) + len(plant.columns)
-        if size + plant.warm_up / _ROWS_FOR_A_STATE > _QUICK_SIZE:
-            return None
-        try:
-            return injected(self, self.layout(parameters), limit, faults_of(plant, history, self.setting.seed))
-        except InputError:
-            return None
+        return quick_sensitivity(self, parameters, limit, history)
 
     def pictures(self, parameters: Tested, limit: float) -> list[Block]:
         from faultbound.charts.timeline import SCORE_HEIGHT, Timeline, draw_timeline
@@ -110,3 +106,15 @@ class Innovations(PlantMethod[Tested]):
         )
         draw = partial(draw_timeline, line=line)
         return [Picture("The score of a simulated healthy plant", caption, draw, SCORE_HEIGHT + 0.75)]
+
+
+def quick_sensitivity(method: PlantMethod[Any], parameters: Any, limit: float, history: History) -> Sensitivity | None:
+    """The search by simulation, where that is quick and possible. Else it waits until it is asked for."""
+    plant = method.plant
+    size = len(plant.states) + len(plant.unknowns) ** 2 + len(plant.parameters) + len(plant.columns)
+    if size + plant.warm_up / _ROWS_FOR_A_STATE > _QUICK_SIZE:
+        return None
+    try:
+        return injected(method, method.layout(parameters), limit, faults_of(plant, history, method.setting.seed))
+    except InputError:
+        return None
