@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 import faultbound as fb
-from faultbound.methods.registry import METHODS, method_class
+from faultbound.methods.registry import METHODS, handed_class, method_class
 
 STORED = Path(__file__).parent / "stored"
 MODELS = sorted(path.stem for path in STORED.glob("*.fb"))
@@ -30,6 +30,7 @@ def revisions_without_a_file():
     jobs = [fb.load(STORED / f"{name}.fb").model.card.job for name in MODELS]
     kept = {(job.way, job.method, job.revision) for job in jobs}
     kinds = {(way, name): method_class(way, name) for way in METHODS for name in METHODS[way]}
+    kinds["plant", "charted"] = handed_class("charted-innovations")
     return {key: kind for key, kind in kinds.items() if (key[0], kind.name, kind.revision) not in kept}
 
 
@@ -75,7 +76,7 @@ def test_a_stored_plant_opens():
 
 def store_new_revisions():
     sys.path.insert(0, str(Path(__file__).parent.parent))
-    from rigs import TANKS, process_log
+    from rigs import TANKS, process_log, tank_log
 
     small = {
         ("plant", "residual-space"): {"members": 1, "rounds": 1, "operating_points": 300},
@@ -87,6 +88,8 @@ def store_new_revisions():
             "history": {"data": process_log(400, seed=1).drop("fault")},
             "labelled": {"data": [process_log(200, 150, seed=seed) for seed in range(1, 6)], "label": "fault"},
         }[way]
+        if method == "charted":  # logs whose first pump is weaker than the equations say
+            method, source = "auto", {"plant": TANKS, "data": tank_log(600, "u1*0.8").drop("fault")}
         store(
             fb.fit(method=method, far=0.02, **source, **small.get((way, method), {})),
             f"{way}-{kind.name}-{kind.revision}",
