@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints, Records
+from faultbound.base.threads import ahead
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Table
 from faultbound.io.timeline import HOUR, SHORT_GAP, check_period, is_clock_change, time_order
-from faultbound.numerics.jit import bind, leaf
+from faultbound.numerics.jit import bind, inline, leaf
 from faultbound.preprocess.derived import derive, local_offsets, no_counts, rules_of
 from faultbound.preprocess.quantisation import ROUNDED_STREAK, on_grid
 from faultbound.preprocess.schema import Schema
@@ -25,6 +26,8 @@ REPEATED, LATE, STOPPED, UNDATED, UNSURE = -1, -2, -3, -4, -5
 # The time of a row in a log without times. NaN is a time that is missing.
 NO_CLOCK = -np.inf
 _BLOCK_CELLS = 20_000
+# Columns become rows on a second thread, so many blocks and columns at a time.
+_BLOCKS_AHEAD, _COLUMNS_AT_ONCE = 8, 32
 # A shorter part of a log may be mostly gaps, and so cannot show the period.
 _FEWEST_IN_A_PART = 100
 
@@ -108,14 +111,25 @@ class Stepper:
             if table.part is None or total > _FEWEST_IN_A_PART:
                 check_period(seconds, self.schema.period, table.source)
             order = time_order(seconds)
-        for start in range(0, total, len(self.rows)):
-            count = min(len(self.rows), total - start)
-            which = slice(start, start + count) if order is None else order[start : start + count]
-            for index, column in enumerate(columns):
-                self.cells[:count, index] = column[which]
-            self.rows["time"][:count] = seconds[which]
-            self.mark_running(count)
-            yield which, count
+        size, whole = len(self.rows), len(self.rows) * _BLOCKS_AHEAD
+
+        def gathered(start: int) -> Floats:
+            which = slice(start, start + whole) if order is None else order[start : start + whole]
+            cells = np.empty((min(whole, total - start), len(columns)))
+            for first in range(0, len(columns), _COLUMNS_AT_ONCE):
+                part = slice(first, first + _COLUMNS_AT_ONCE)
+                cells[:, part] = np.array([column[which] for column in columns[part]]).T
+            return cells
+
+        for first, cells in zip(
+            range(0, total, whole), ahead(map(gathered, range(0, total, whole)), total > whole), strict=True
+        ):
+            for start in range(first, first + len(cells), size):
+                count = min(size, total - start)
+                which = slice(start, start + count) if order is None else order[start : start + count]
+                self.cells[:count], self.rows["time"][:count] = cells[start - first :][:count], seconds[which]
+                self.mark_running(count)
+                yield which, count
 
     def thaw(self, signals: Flags) -> None:
         """Let these signals rest three times as long as they now have, before they are called frozen."""
@@ -135,7 +149,7 @@ def block_rows(schema: Schema) -> int:
     return min(max(_BLOCK_CELLS // len(schema.columns), 256), 4096)
 
 
-@leaf
+@inline
 def _is_twin(columns: Floats, cells: Floats, i: int) -> bool:
     for j in range(cells.shape[1]):
         if cells[i, j] != columns[_CELL, j] and not (np.isnan(cells[i, j]) and np.isnan(columns[_CELL, j])):
@@ -143,7 +157,7 @@ def _is_twin(columns: Floats, cells: Floats, i: int) -> bool:
     return True
 
 
-@leaf
+@inline
 def _take(state: StepState, cells: Floats, rows: Records, i: int, step: Floats, frozen: Flags, special: bool) -> None:
     """Copy a row into its step, and count runs of equal values. `special` if any column is more than a number."""
     missing, overdue, moved, row, columns, falls = 0, 0, 0, rows[i], state.columns, state.falls

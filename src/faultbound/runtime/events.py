@@ -10,7 +10,7 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Records
 from faultbound.calibration.delays import Delays, tick
-from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.jit import inline, inner, leaf
 
 KINDS = ("process", "frozen", "drift", "lost")
 PROCESS, FROZEN, DRIFT, LOST = range(len(KINDS))
@@ -72,7 +72,7 @@ def alarms_among(events: Records) -> Records:
     return events[events["kind"] <= FROZEN]
 
 
-@kernel
+@inner
 def slot_for(state: EventState, family: int, cause: int, time: float, alone: bool) -> int:
     """The slot that this row counts for. A cause that is not wrong `alone` belongs to whatever is open."""
     clock, slots = state.clock[0], state.slots[family]
@@ -93,14 +93,15 @@ def slot_for(state: EventState, family: int, cause: int, time: float, alone: boo
         slot.number, slot.first, slot.start, slot.peak, slot.leader = clock.begun, clock.row, time, -np.inf, -1
         slot.streak, slot.votes, slot.frozen, slot.open, slot.joined = 0, 0, 0, False, clock.row
         if family == ALARMS:
-            state.names[free] = 0.0
+            for k in range(state.names.shape[2]):
+                state.names[free, 0, k] = state.names[free, 1, k] = 0.0
     if alone:
         _enter(state, family, latest, cause)
         slots[latest].joined = state.tallies[family, cause].strayed = clock.row
     return latest
 
 
-@leaf
+@inline
 def _is_named(state: EventState, family: int, s: int, cause: int) -> bool:
     slot, tallies = state.slots[family, s], state.tallies[family]
     return bool(
@@ -108,14 +109,14 @@ def _is_named(state: EventState, family: int, s: int, cause: int) -> bool:
     )
 
 
-@leaf
+@inline
 def _enter(state: EventState, family: int, s: int, cause: int) -> None:
     tally, number = state.tallies[family, cause], state.slots[family, s].number
     if tally.number != number:
         tally.number, tally.slot, tally.strayed, tally.blame, tally.peak = number, s, -(2**60), 0.0, -1.0
 
 
-@leaf
+@inline
 def hit(state: EventState, family: int, s: int, time: float, score: float, at_once: bool) -> None:
     """This row belongs to the slot's event."""
     slot = state.slots[family, s]
@@ -124,7 +125,7 @@ def hit(state: EventState, family: int, s: int, time: float, score: float, at_on
         slot.open, slot.streak = True, 0
 
 
-@leaf
+@inline
 def vote(
     state: EventState, family: int, s: int, cause: int, share: float, weight: float, expected: float, actual: float
 ) -> None:
@@ -151,7 +152,7 @@ def bound(state: EventState, cause: int, actual: float, low: float, high: float)
         tally.low, tally.high = low, high
 
 
-@kernel
+@inner
 def end_row(state: EventState, judged: bool, after_gap: bool, step: Floats, closed: Records) -> None:
     """Move the delays on. They wait while the blamed signal cannot be seen, and a long gap uses up the off-delay."""
     clock = state.clock[0]
@@ -171,7 +172,7 @@ def end_row(state: EventState, judged: bool, after_gap: bool, step: Floats, clos
                     release(state, family, s, was_open, closed)
 
 
-@leaf
+@inner
 def release(state: EventState, family: int, s: int, was_open: bool, closed: Records) -> None:
     clock = state.clock[0]
     if was_open and clock.closed < len(closed):
@@ -182,7 +183,7 @@ def release(state: EventState, family: int, s: int, was_open: bool, closed: Reco
     clock.busy -= 1
 
 
-@kernel
+@leaf
 def dismiss(state: EventState, causes: Flags, every: bool, closed: Records) -> None:
     """End the alarms and drifts of these causes at once, or `every` one. An event goes on for its other causes."""
     clock = state.clock[0]
@@ -200,7 +201,7 @@ def dismiss(state: EventState, causes: Flags, every: bool, closed: Records) -> N
                 state.tallies[family, c].strayed = -(2**60)
 
 
-@kernel
+@leaf
 def summarise(state: EventState, family: int, s: int, events: Records, index: int) -> None:
     """Write a slot's event so far into `events[index]`."""
     slot, tallies, event = state.slots[family, s], state.tallies[family], events[index]
@@ -218,7 +219,9 @@ def summarise(state: EventState, family: int, s: int, events: Records, index: in
         event.expected, event.actual = tallies[slot.leader].expected, tallies[slot.leader].actual
         event.low, event.high = tallies[slot.leader].low, tallies[slot.leader].high
     event.fault, event.seen_by = _most_voted(state, family, s, 0), _most_voted(state, family, s, 1)
-    event.also[:], count = -1, 0
+    count = 0
+    for place in range(MOST_ALSO):
+        event.also[place] = -1
     for cause in range(len(tallies) if slot.leader >= 0 else 0):
         if cause != slot.leader and _is_named(state, family, s, cause):
             moving, count = cause, count + 1
@@ -228,7 +231,7 @@ def summarise(state: EventState, family: int, s: int, events: Records, index: in
     event.others = max(count - MOST_ALSO, 0)
 
 
-@leaf
+@inline
 def _most_voted(state: EventState, family: int, s: int, what: int) -> int:
     best, most = -1, 0.0
     for k in range(state.names.shape[2] if family == ALARMS else 0):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Records
-from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.jit import inline, inner, leaf
 from faultbound.preprocess.schema import Schema
 from faultbound.preprocess.steps import LATE, NO_CLOCK, REPEATED, STOPPED, UNSURE
 from faultbound.runtime.events import ALARMS, DRIFTS, LOSSES, EventState, bound, end_row, hit, release, slot_for, vote
@@ -86,7 +86,7 @@ def judge(
     return int(clock.closed)
 
 
-@leaf
+@inline
 def _judge_step(
     rows: Records, i: int, logged: int, scores: Scores, limit: float, still: bool, verdicts: Floats
 ) -> None:
@@ -115,7 +115,7 @@ def _judge_step(
     verdicts[i, STATUS], verdicts[i, BLAME] = status, blame
 
 
-@kernel
+@inner
 def _count_departures(
     events: EventState,
     rows: Records,
@@ -160,7 +160,7 @@ def _count_departures(
             vote(events, DRIFTS, s, c, 1.0, 1.0, expected, actual)
 
 
-@leaf
+@inline
 def _count_alarm(
     events: EventState, s: int, time: float, scores: Scores, step: int, score: float, frozen: bool
 ) -> None:
@@ -173,7 +173,7 @@ def _count_alarm(
         events.names[s, 1, mark.seen_by] += 1
 
 
-@kernel
+@inner
 def _count_absences(state: VerdictState, rows: Records, i: int, step: Floats) -> None:
     """A signal is lost once it has been missing for longer than usual, and all are once they stand still."""
     events, row, feed = state.events, rows[i], state.feed[0]
@@ -192,7 +192,7 @@ def _count_absences(state: VerdictState, rows: Records, i: int, step: Floats) ->
                 events.slots[LOSSES, s].first, events.slots[LOSSES, s].start = absence.first, absence.since
 
 
-@kernel
+@inner
 def _count_unsure(events: EventState, time: float, is_unsure: bool, closed: Records) -> None:
     """The `running` condition is lost, so no row is judged. Its event has no cause, and may end in a stop."""
     if is_unsure:
@@ -202,7 +202,7 @@ def _count_unsure(events: EventState, time: float, is_unsure: bool, closed: Reco
             release(events, LOSSES, s, True, closed)
 
 
-@kernel
+@inner
 def _count_gap(state: VerdictState, time: float, closed: Records) -> None:
     """No row came for longer than usual. It shows only now that they are back, so its event ends as it opens."""
     events, feed = state.events, state.feed[0]

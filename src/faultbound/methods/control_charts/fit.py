@@ -26,7 +26,7 @@ from faultbound.methods.control_charts.model import (
     layout_of,
     rows_for,
 )
-from faultbound.numerics.jit import kernel
+from faultbound.numerics.jit import leaf
 
 BLOCKS = 10
 _TAIL, _MARGIN = 0.997, 1.68
@@ -143,7 +143,7 @@ def _statistics(charts: Charts, residuals: Residuals, stride: int) -> tuple[Sing
     return raw, slowness, pooled
 
 
-@kernel
+@leaf
 def _replay(
     layout: Layout,
     memory: Memory,

@@ -12,7 +12,7 @@ import numpy as np
 
 from faultbound.base.arrays import Records
 from faultbound.methods.control_charts.model import LANES, POOLS, SEEN_JUMP, SEEN_NOISE, SEEN_SHIFT, Layout, Memory
-from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.jit import inline
 
 # A float32 inside kernels, which the type checker cannot follow.
 Single: TypeAlias = Any
@@ -22,26 +22,34 @@ ZERO, ONE, TINY = np.float32(0.0), np.float32(1.0), np.float32(1e-12)
 _WILD = np.float32(20.0)
 # An accepted level counts as so many rows, and is then averaged with those that follow.
 _ACCEPTED_ROWS = 10.0
+# A residual has left its level when a chart of it is at this share of its limit.
+_MOVED = 0.7
 # Baselines are held while more than this share of the recent rows were in alarm.
 _HELD = np.float32(0.2)
 
 
-@leaf
+@inline
 def larger(one: Single, other: Single) -> Single:
     return one if one > other else other
 
 
-@leaf
+@inline
 def smaller(one: Single, other: Single) -> Single:
     return one if one < other else other
 
 
-@leaf
+@inline
 def within(value: Single, reach: Single) -> Single:
     return smaller(larger(value, -reach), reach)
 
 
-@leaf
+@inline
+def _pulled(average: Single, value: Single, home: Single, pull: Single) -> Single:
+    """How far a value draws an average: away from home by at most `pull`, as transients are short and huge."""
+    return smaller(larger(value, smaller(average - pull, home)), larger(average + pull, home)) - average
+
+
+@inline
 def restart(memory: Memory) -> None:
     """After a gap the younger baselines start from the next rows, unless a fault was standing."""
     for lanes in memory.lanes:
@@ -49,7 +57,7 @@ def restart(memory: Memory) -> None:
             lanes.age[k] *= lanes.alarm[k] > _HELD
 
 
-@kernel
+@inline
 def chart(layout: Layout, memory: Memory, rows: Records, limit: float) -> tuple[float, float]:
     """Fill each residual's score and drift, and `memory.pooled`. Returns the highest score and drift of any one."""
     t, pooled, top = layout.tuning, memory.pooled[0], np.float32(min(limit, 1e6))
@@ -95,8 +103,8 @@ def chart(layout: Layout, memory: Memory, rows: Records, limit: float) -> tuple[
 
             pull = t.clip * own.deviation[k] * width
             quick, slow = m.quick[k], m.slow[k]
-            quick += taken * (gain * (e - quick) if gain > t.quick else t.quick * within(e - quick, pull))
-            slow += taken * (gain * (e - slow) if gain > t.slow else t.slow * within(e - slow, pull))
+            quick += taken * (gain * (e - quick) if gain > t.quick else t.quick * _pulled(quick, e, old, pull))
+            slow += taken * (gain * (e - slow) if gain > t.slow else t.slow * _pulled(slow, e, old, pull))
             young, middle = e if first else m.young[k], e if first else m.middle[k]
             sure1 = narrow * np.sqrt(smaller(age * t.quick, ONE))
             sure2 = narrow * np.sqrt(smaller(age * t.slow, ONE))
@@ -113,6 +121,9 @@ def chart(layout: Layout, memory: Memory, rows: Records, limit: float) -> tuple[
             off0, off2 = (raw0 - slack) * narrow * inverse0, (raw2 - slack) * sure2 * inverse2
             shift = larger(larger(off0, off2), larger(step, (raw1 - slack) * sure1 * inverse1))
             noisy *= own.noise[k]
+            noise = (
+                m.noise[k] if (raw1 - slack) * sure1 * inverse1 > top else noise
+            )  # a shift brings changes of its own
             score = taken * larger(larger(larger(jump, shift), larger(noisy, ZERO)), row.other[k] * top)
             drift = taken * larger((abs(slow - level) - slack) * sure2 * own.drift[k], row.astray[k] * top)
             view = (
@@ -136,15 +147,15 @@ def chart(layout: Layout, memory: Memory, rows: Records, limit: float) -> tuple[
 
             alarm = m.alarm[k] + taken * t.standing * ((ONE if score > top else ZERO) - m.alarm[k])
             least = ONE / since
-            is_held = (score > top * t.suspect) | (alarm > _HELD) | held
-            young_rate = t.young * t.in_alarm if is_held else larger(t.young, larger(gain, least))
+            is_held = (score > top) | (alarm > _HELD) | (held & (least < t.middle))
+            young_rate = t.young * t.young_in_alarm if is_held else larger(t.young, larger(gain, least))
             middle_rate = t.middle * t.in_alarm if is_held else larger(t.middle, larger(gain, least))
-            old_rate = t.old * t.in_alarm * own.wander[k] if is_held else larger(t.old, least)
+            old_rate = t.old * t.sinking * own.wander[k] ** 2 if is_held else larger(t.old, least)
             m.young[k] = young + taken * young_rate * (e - young)
             m.middle[k] = middle + taken * middle_rate * (quick - middle)
             m.old[k] = old + taken * old_rate * (quick - old)
             m.level[k] = m.old[k] if least > t.middle else level
-            reach1 = t.ceiling * top * width / (smaller(inverse1, own.step[k]) + TINY) + abs(middle - old) + slack
+            reach1 = t.ceiling * top * width / (inverse1 + TINY) + slack
             reach2 = t.ceiling * top * width / (inverse2 + TINY) + slack
             m.quick[k] = old + within(quick - old, larger(reach1, raw0))
             m.slow[k] = old + within(slow - old, larger(reach2, raw0))
@@ -155,7 +166,7 @@ def chart(layout: Layout, memory: Memory, rows: Records, limit: float) -> tuple[
     return float(np.int32(highest).view(np.float32)), float(np.int32(farthest).view(np.float32))
 
 
-@leaf
+@inline
 def _pool(layout: Layout, memory: Memory, squares: tuple[np.float32, np.float32, np.float32], limit: float) -> None:
     t, pooled = layout.tuning, memory.pooled[0]
     pooled.score, pooled.since = 0.0, pooled.since + 1
@@ -170,24 +181,39 @@ def _pool(layout: Layout, memory: Memory, squares: tuple[np.float32, np.float32,
     pooled.alarm += t.standing * ((pooled.score > limit) - pooled.alarm) * (pooled.alarm > 1e-3 or pooled.score > limit)
 
 
-def present_levels(layout: Layout, memory: Memory, residuals: Records) -> Records:
-    """Where each residual stands: the quick EWMA, unless that is still on its way there."""
-    quick = memory.lanes["quick"]
-    return np.where(abs(residuals - quick) > 3 * layout.traits["deviation"], residuals, quick)
+def present_levels(layout: Layout, memory: Memory, residuals: Records) -> tuple[Records, Records]:
+    """Where each residual stands, and which have left their level. One that is only noisy or hunts has not."""
+    lanes, own = memory.lanes, layout.traits
+    levels = np.where(abs(residuals - lanes["quick"]) > 3 * own["deviation"], residuals, lanes["quick"])
+    steps = np.maximum(abs(levels - lanes["old"]) * own["old1"], abs(levels - lanes["middle"]) * own["step"])
+    steps = np.maximum(steps, abs(levels - lanes["young"]) * own["jump"])
+    slow = np.maximum(
+        abs(lanes["slow"] - lanes["old"]) * own["old2"], abs(lanes["slow"] - lanes["level"]) * own["drift"]
+    )
+    return np.where(steps > _MOVED, levels, lanes["slow"]), np.maximum(steps, slow) > _MOVED
 
 
-def accept(layout: Layout, memory: Memory, chosen: Records, levels: Records, scores: Records, limit: float) -> None:
-    """Take these levels as healthy in the `chosen` lanes. Their `scores` widen a limit that is overruled again soon."""
+def accept(
+    layout: Layout, memory: Memory, chosen: Records, moved: Records, levels: Records, scores: Records, limit: float
+) -> None:
+    """Take the `chosen` lanes as healthy, at these levels where they have `moved`.
+
+    Their `scores` widen a limit that is overruled again soon.
+    """
     t, lanes, pooled = layout.tuning, memory.lanes, memory.pooled
     again = chosen & (lanes["since"] < t.soon) & (scores > limit)
-    excess = t.ceiling * scores[again] / limit
+    excess = t.overruled * scores[again] / limit
     lanes["widening"][again] *= np.where(excess > _WILD, excess, np.minimum(excess, t.most_widening))
-    lanes["usual_noise"][chosen] = np.maximum(lanes["usual_noise"], lanes["noise"] * (scores > limit))[chosen]
+    is_noisy = chosen & (
+        (lanes["noise"] / lanes["usual_noise"] - 1) * layout.traits["change"] * layout.traits["noise"] > _MOVED * limit
+    )
+    lanes["usual_noise"][is_noisy] = np.maximum(lanes["roughness"], lanes["noise"])[is_noisy]
     for name in ("last", "quick", "slow", "young", "middle", "old", "level"):
-        lanes[name][chosen] = levels[chosen]
-    lanes["since"][chosen], lanes["alarm"][chosen] = _ACCEPTED_ROWS, 0
+        lanes[name][moved] = levels[moved]
+    lanes["since"][moved | (chosen & (scores > limit))], lanes["alarm"][chosen] = _ACCEPTED_ROWS, 0
+    lanes["age"][moved] = _ACCEPTED_ROWS
     if pooled["score"][0] > limit and pooled["since"][0] < t.soon:
         most = np.max(pooled["raw"] / (layout.pools[0] + limit * layout.pools[1]))
-        pooled["widening"] *= min(t.ceiling * most, t.most_widening)
+        pooled["widening"] *= min(t.overruled * most, t.most_widening)
     pooled["alarm"] = 0
     pooled["smooth"], pooled["score"], pooled["since"] = np.minimum(pooled["smooth"], layout.pools[0]), 0, 0

@@ -25,20 +25,22 @@ class Tuning(NamedTuple):
     middle: float = 1 / 120
     old: float = 1 / 1000
     in_alarm: float = 1 / 40  # the baselines' pace in alarm
-    noise: float = 1 / 30  # the mean size of row-to-row changes
-    leverage: float = 0.3
+    young_in_alarm: float = 1 / 20
+    sinking: float = 0.1  # and the old one's, times the square of its residual's slow share
+    noise: float = 1 / 20  # the mean size of row-to-row changes
+    leverage: float = 0.15
     leverage_weight: float = 0.75  # its share of the variance at a usual operating point
     pool: float = 0.1
-    clip: float = 4.0  # the most that one row pulls an EWMA, in deviations
+    clip: float = 3.0  # the most that one row pulls an EWMA, in deviations
     pool_clip: float = 1.15  # the most that one residual adds to a pool, in limits
     homing: float = 0.75  # a step counts only if it ends this share of itself away from the old baseline
-    ceiling: float = 1.2  # memories are cut to so many limits, so that an alarm clears with its fault
-    settling: float = 30.0  # limits start twice as wide, and narrow over so many rows
+    ceiling: float = 1.1  # memories are cut to so many limits, so that an alarm clears with its fault
+    settling: float = 15.0  # limits start twice as wide, and narrow over so many rows
     soon: float = 500.0  # a second acceptance within so many rows widens the limit
+    overruled: float = 1.5  # to this many times the score
     most_widening: float = 4.0
-    deadband: float = 0.3  # a limit narrows by this share while its alarm stands, so that it does not chatter
-    standing: float = 0.25  # the rate at which an alarm comes to stand, and to be forgotten
-    suspect: float = 0.7  # the baselines are held from this share of the limit on
+    deadband: float = 0.4  # a limit narrows by this share while its alarm stands, so that it does not chatter
+    standing: float = 0.4  # the rate at which an alarm comes to stand, and to be forgotten
 
 
 class Charts(NamedTuple):

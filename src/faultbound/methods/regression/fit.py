@@ -28,7 +28,7 @@ from faultbound.methods.regression.model import (
 )
 from faultbound.methods.regression.residuals import find_residuals, read, remember
 from faultbound.numerics.imputation import covariance_with_gaps, fill_history
-from faultbound.numerics.jit import kernel
+from faultbound.numerics.jit import kernel, leaf
 from faultbound.preprocess.history import History
 from faultbound.preprocess.schema import Signal
 
@@ -219,7 +219,7 @@ def _pruned(model: Regressions) -> Regressions:
     )
 
 
-@kernel
+@leaf
 def _replay(
     layout: Layout,
     memory: Memory,

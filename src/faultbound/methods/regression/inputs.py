@@ -26,7 +26,7 @@ _RAMPS = 12
 _DAY, _HOUR = 86_400.0, 3600.0
 _MOST_PRODUCTS = 600
 # So many ranges outside its history, a steady level is in alarm, and adrift.
-_REACH = 0.5, 0.25
+_REACH = 1.0, 0.25
 # A cycle swings by this many deviations either way. It takes so many to be hunting, and so many in a history show that
 # the signal cycles in health. Cycles of over a third of a day may be the shifts' or the sun's.
 _SWING, _FEWEST_CYCLES, _CYCLIC = 0.7, 4, 5

@@ -8,7 +8,7 @@ from faultbound.methods.control_charts.model import LANES, SEEN_POOLED
 from faultbound.methods.control_charts.model import VIEWS as CHART_VIEWS
 from faultbound.methods.regression.model import Layout, Memory, Workspace
 from faultbound.methods.regression.residuals import find_residuals, range_of, read, remember
-from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.jit import inline, inner, leaf
 from faultbound.scoring.method import ADRIFT, CANNOT_JUDGE, IN_ALARM, JUDGED, NO_DATA, WARMING_UP, Scores
 
 VIEWS = (*CHART_VIEWS, "range", "hunting")
@@ -27,9 +27,10 @@ def score_steps(
             charts.restart(lasting.charts)
         memory.age[0] += 1
         missing = read(layout, memory, space, steps[i])
-        find_residuals(layout, memory, space, missing)
-        if _isolate_jump(layout, memory, space, limit):
+        for turn in range(2):
             find_residuals(layout, memory, space, missing)
+            if turn or not _isolate_jump(layout, memory, space, limit):
+                break
         remember(layout, memory, space)
         mark.status, mark.flags = _status(layout, memory, space, missing), 0
         highest, drift = charts.chart(layout.charts, lasting.charts, space.rows, limit)
@@ -42,35 +43,30 @@ def score_steps(
             mark.status = WARMING_UP
 
 
-@leaf
+@inline
 def _isolate_jump(layout: Layout, memory: Memory, space: Workspace, limit: float) -> bool:
     """Flag the residual that has jumped farthest, before it reaches the charts of the signals that it explains."""
-    worst, culprit = np.float32(min(limit, 1e30)), -1
-    over = 0
+    worst, culprit, over = np.float32(min(limit, 1e30)), -1, np.int32(0)
     for b in range(len(space.rows)):
-        own, m, row, lasting = (
-            layout.charts.traits[b],
-            memory.lasting.charts.lanes[b],
-            space.rows[b],
-            memory.lasting.lanes[b],
-        )
+        own, m, row = layout.charts.traits[b], memory.lasting.charts.lanes[b], space.rows[b]
         for k in range(LANES):
-            size = (abs(row.residual[k] - m.old[k]) - row.slack[k]) * own.old0[k]
-            width = np.sqrt(np.float32(0.25) + np.float32(0.75) * row.leverage[k]) * charts.larger(
-                m.roughness[k] / own.change[k], charts.ONE
-            )
-            row.score[k] = size / (width * m.widening[k]) if lasting.flag[k] != IN_ALARM else charts.ZERO
-            over += row.score[k] > worst
+            row.score[k] = (abs(row.residual[k] - m.old[k]) - row.slack[k]) * own.old0[k]
+            over = np.int32(over + (row.score[k] > worst))
     for j in range(len(space.doubt) if over else 0):
-        if space.rows[j // LANES].score[j % LANES] > worst:
-            worst, culprit = space.rows[j // LANES].score[j % LANES], j
-    if over:
+        b, k = j // LANES, j % LANES
+        m, row = memory.lasting.charts.lanes[b], space.rows[b]
+        if row.score[k] > worst and memory.lasting.lanes[b].flag[k] != IN_ALARM:
+            spread = np.sqrt(1 + layout.charts.tuning.leverage_weight * (row.leverage[k] - 1))
+            size = row.score[k] / (spread * max(m.roughness[k] / layout.charts.traits[b].change[k], 1) * m.widening[k])
+            if size > worst:
+                worst, culprit = np.float32(size), j
+    if culprit >= 0:
         memory.lasting.lanes[culprit // LANES].flag[culprit % LANES] = IN_ALARM
         memory.lasting.totals[0].flagged += 1
-    return over > 0
+    return culprit >= 0
 
 
-@leaf
+@inline
 def _status(layout: Layout, memory: Memory, space: Workspace, missing: int) -> int:
     """Outside a condition's history every limit widens, and far outside it no residual is charted."""
     farthest = ranges = 0.0
@@ -89,7 +85,7 @@ def _status(layout: Layout, memory: Memory, space: Workspace, missing: int) -> i
     return NO_DATA if is_empty else CANNOT_JUDGE if ranges > layout.tuning.foreign else JUDGED
 
 
-@leaf
+@inline
 def _between_modes(layout: Layout, memory: Memory, space: Workspace) -> float:
     """Over 1 once most of the signals that keep to two modes have stayed between them, where no residual need show."""
     totals, inside = memory.lasting.totals[0], 0
@@ -101,21 +97,21 @@ def _between_modes(layout: Layout, memory: Memory, space: Workspace) -> float:
     return float(2 * totals.between)
 
 
-@leaf
+@inline
 def _expect(layout: Layout, memory: Memory, space: Workspace, expected: Floats, bands: Singles, limit: float) -> None:
-    inputs = layout.inputs
+    centre, scale, offsets = layout.inputs.centre, layout.inputs.scale, memory.lasting.offsets
     for b in range(len(space.work)):
-        row, own = space.rows[b], layout.charts.traits[b]
-        healthy, level = space.work[b].expected, memory.lasting.charts.lanes[b].level
-        for k in range(min(LANES, len(inputs.scale) - b * LANES)):
-            j = np.uint64(b * LANES + k)
-            bands[j] = inputs.scale[j] * (limit * row.width[k] / own.old0[k] + row.slack[k]) if own.old0[k] else np.nan
-            expected[j] = (
-                inputs.centre[j] + memory.lasting.readings[j].offset + inputs.scale[j] * (healthy[k] + level[k])
-            )
+        work, row, level = space.work[b], space.rows[b], memory.lasting.charts.lanes[b].level
+        for k in range(LANES):
+            space.healthy[b * LANES + k] = work.expected[k] + level[k]
+            space.bands[b * LANES + k] = np.float32(limit) * row.width[k] * layout.traits[b].band[k] + row.slack[k]
+    for j in range(len(centre)):
+        expected[j] = centre[j] + offsets[j] + scale[j] * space.healthy[j]
+    for j in range(len(centre)):
+        bands[j] = scale[j] * space.bands[j]
 
 
-@kernel
+@inner
 def _blame(layout: Layout, memory: Memory, space: Workspace, scores: Scores, i: int, limit: float) -> None:
     """A fault leaks into the residuals of other signals until it is corrected for. So one signal is flagged a row."""
     mark, totals, count = scores.marks[i], memory.lasting.totals[0], len(space.doubt)
@@ -178,12 +174,13 @@ def accept(layout: Layout, memory: Memory, chosen: Flags | None, limit: float) -
     )
     if not (taken := wanted & is_read).any():
         return np.zeros(count, np.bool_)
-    levels = charts.present_levels(layout.charts, lasting.charts, lanes["residual"])
+    levels, moved = charts.present_levels(layout.charts, lasting.charts, lanes["residual"])
+    moved &= taken
     offsets = (
-        np.where(taken & (lanes["flag"] == IN_ALARM), levels - lasting.charts.lanes["old"], 0) + taken * lanes["creep"]
+        np.where(moved & (lanes["flag"] == IN_ALARM), levels - lasting.charts.lanes["old"], 0) + moved * lanes["creep"]
     )
-    lasting.readings["offset"] += offsets.ravel()[:count] * layout.inputs.scale
-    charts.accept(layout.charts, lasting.charts, taken, levels - offsets, lanes["score"], limit)
+    lasting.offsets[:] += offsets.ravel()[:count] * layout.inputs.scale
+    charts.accept(layout.charts, lasting.charts, taken, moved, levels - offsets, lanes["score"], limit)
     # The readings that the history showed stay within the range, as a set-point may well return to them.
     low, high, z = lanes["low"], lanes["high"], np.where(taken, lanes["z"] - offsets, lanes["low"])
     lanes["low"], lanes["high"] = np.min([low, low - offsets, z], axis=0), np.max([high, high - offsets, z], axis=0)

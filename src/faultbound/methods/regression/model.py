@@ -84,7 +84,8 @@ def sources_of(extras: Extras, signals: int) -> Ints:
 
 
 _TRAITS = lanes_of(
-    "knot0", "knot1", "reach", "margin", "swing", "cycles", "longest", "intercept", "leverage", "deviation", "watched",
+    "knot0", "knot1", "band", "reach", "margin", "swing", "cycles", "longest",
+    "intercept", "leverage", "deviation", "watched",
     *(f"{name}{f}" for name in ("mean", "gain") for f in range(FAMILIES)),
 )  # fmt: skip
 # Since the last restart: the features' EWMAs, and the cycle that is being timed.
@@ -96,9 +97,9 @@ _LASTING = lanes_of(
 )  # fmt: skip
 WORK = lanes_of("z", "expected", "hunting")
 FEATURES = lanes_of(*(f"f{f}" for f in range(FAMILIES)))
-# `offset` is the accepted correction in the log's units. `grid` is the decimal step that the readings are rounded to,
-# where the history's were not, and `trial` the one that is being tried for so many `changes`.
-_READINGS = np.dtype([(name, "f8") for name in ("offset", "grid", "trial", "changes", "value")])
+# `grid` is the decimal step that the readings are rounded to, where the history's were not. `trial` is the one
+# that is being tried for so many `changes`.
+_READINGS = np.dtype([(name, "f8") for name in ("grid", "trial", "changes", "value")])
 _TOTALS = np.dtype([("rows", "i8"), ("flagged", "i8"), ("rounded", "i8"), ("between", "f8")])
 
 
@@ -122,6 +123,7 @@ class Layout(NamedTuple):
 
 class Lasting(NamedTuple):
     lanes: Records
+    offsets: Floats  # the accepted corrections, in the log's units
     readings: Records
     totals: Records  # (1,)
     charts: charts.Memory
@@ -139,6 +141,8 @@ class Workspace(NamedTuple):
     blocks: Records  # the same memory
     doubt: Singles  # (signals,) the variance of what stands in for each reading
     rows: Records  # the charts'
+    healthy: Singles  # (lanes,) the expected standard scores
+    bands: Singles
 
 
 def places_of(features: int, signals: int) -> Ints:
@@ -158,6 +162,7 @@ def layout_of(model: Regressions, conditions: Flags) -> Layout:
         for f in range(FAMILIES)
     }
     fields |= {"knot0": inputs.knots[0], "knot1": inputs.knots[1]}
+    fields |= {"band": np.where(conditions, np.nan, model.charts.scales[:, charts.FROM_OLD])}
     fields |= {"reach": 1 / inputs.reach[0], "margin": 1 / inputs.reach[1]}
     fields |= {"swing": inputs.swing, "cycles": 1 / inputs.cycles[0], "longest": inputs.cycles[1]}
     fields |= {"intercept": terms.intercept, "leverage": 1 / terms.usual_leverage, "deviation": model.charts.deviation}
@@ -191,7 +196,7 @@ def first_memory(layout: Layout) -> Memory:
     readings = np.zeros(count, _READINGS)
     readings["value"] = np.nan
     lanes = blocks_for(count, _LASTING, **bounds)
-    lasting = Lasting(lanes, readings, np.zeros(1, _TOTALS), charts.first_memory(layout.charts))
+    lasting = Lasting(lanes, np.zeros(count), readings, np.zeros(1, _TOTALS), charts.first_memory(layout.charts))
     return Memory(blocks_for(count, _RECENT), np.zeros(1, np.int64), lasting)
 
 
@@ -199,4 +204,6 @@ def workspace_for(layout: Layout) -> Workspace:
     count, features = len(layout.inputs.scale), aligned(np.zeros(len(layout.gains), np.float32))
     blocks = features[: FAMILIES * LANES * len(layout.traits)].view(FEATURES)
     work, doubt = blocks_for(count, WORK), np.zeros(count, np.float32)
-    return Workspace(work, features, blocks, doubt, charts.rows_for(layout.charts))
+    return Workspace(
+        work, features, blocks, doubt, charts.rows_for(layout.charts), *np.zeros((2, LANES * len(work)), np.float32)
+    )

@@ -12,7 +12,7 @@ from faultbound.base.arrays import Floats
 from faultbound.methods.control_charts.kernel import ONE, ZERO, Single, larger, smaller, within
 from faultbound.methods.control_charts.model import LANES
 from faultbound.methods.regression.model import Layout, Memory, Workspace
-from faultbound.numerics.jit import kernel, leaf
+from faultbound.numerics.jit import inline, inner
 from faultbound.preprocess.quantisation import on_grid
 from faultbound.scoring.method import IN_ALARM
 
@@ -22,15 +22,15 @@ _LARGEST = 1e7
 _TRIAL_CYCLE, _TRIAL_ROWS, _TRIAL_CHANGES = 256, 24, 8
 
 
-@leaf
+@inline
 def read(layout: Layout, memory: Memory, space: Workspace, step: Floats) -> int:
     """Fill the standard scores, and return how many are missing."""
-    inputs, readings, missing = layout.inputs, memory.lasting.readings, 0
+    inputs, offsets, missing = layout.inputs, memory.lasting.offsets, 0
     for b in range(len(space.work)):
         z = space.work[b].z
         for k in range(min(LANES, len(step) - b * LANES)):
             j = np.uint64(b * LANES + k)
-            value = (step[j] - readings[j].offset - inputs.centre[j]) / inputs.scale[j]
+            value = (step[j] - offsets[j] - inputs.centre[j]) / inputs.scale[j]
             z[k] = _LARGEST if value > _LARGEST else -_LARGEST if value < -_LARGEST else value
             missing += np.isnan(value)
     totals = memory.lasting.totals[0]
@@ -40,7 +40,7 @@ def read(layout: Layout, memory: Memory, space: Workspace, step: Floats) -> int:
     return missing
 
 
-@kernel
+@inner
 def _track_rounding(layout: Layout, memory: Memory, step: Floats) -> None:
     """Coarser rounding than the history's breaks its near-exact relations. A log's start is not doubted."""
     grids, totals = layout.inputs.grids, memory.lasting.totals[0]
@@ -60,7 +60,7 @@ def _track_rounding(layout: Layout, memory: Memory, step: Floats) -> None:
         totals.rounded += reading.grid > 0
 
 
-@leaf
+@inline
 def _describe(
     layout: Layout, memory: Memory, space: Workspace, b: int, k: int, rates: tuple[np.float32, np.float32]
 ) -> None:
@@ -72,7 +72,7 @@ def _describe(
     features.f4[k] = (abs(x - own.knot1[k]) - own.mean4[k]) * own.gain4[k]
 
 
-@leaf
+@inline
 def _describe_extras(layout: Layout, space: Workspace) -> None:
     features, ramps, products = space.features, layout.ramps, layout.products
     first = len(features) - len(ramps) - len(products)
@@ -84,7 +84,7 @@ def _describe_extras(layout: Layout, space: Workspace) -> None:
         features[first + len(ramps) + p] = (product - products[p, 2]) * products[p, 3]
 
 
-@leaf
+@inline
 def _regress(layout: Layout, space: Workspace, j: int) -> tuple[np.float32, np.float32]:
     total = squares = ZERO
     for term in range(layout.starts[j], layout.starts[j + 1]):
@@ -93,7 +93,7 @@ def _regress(layout: Layout, space: Workspace, j: int) -> tuple[np.float32, np.f
     return total, squares
 
 
-@leaf
+@inline
 def _variance(layout: Layout, space: Workspace, j: int) -> Single:
     """What the doubt about other readings adds to signal j's regression."""
     total = ZERO
@@ -104,25 +104,25 @@ def _variance(layout: Layout, space: Workspace, j: int) -> Single:
     return total
 
 
-@leaf
+@inline
 def rates_at(layout: Layout, memory: Memory) -> tuple[np.float32, np.float32]:
     """The features' EWMAs start as running means."""
     gain = ONE / np.float32(memory.age[0])
     return larger(layout.tuning.quick, gain), larger(layout.tuning.slow, gain)
 
 
-@leaf
+@inline
 def range_of(lasting: Any, k: int) -> Single:
     return larger(lasting.high[k] - lasting.low[k], ONE)
 
 
-@leaf
+@inline
 def _bounded(layout: Layout, lasting: Any, k: int, value: Single) -> Single:
     reach = layout.tuning.gross * range_of(lasting, k)
     return smaller(larger(value, lasting.low[k] - reach), lasting.high[k] + reach)
 
 
-@kernel
+@inline
 def find_residuals(layout: Layout, memory: Memory, space: Workspace, missing: int) -> None:
     """Fill the features, what each signal should read, and the charts' residuals, leverage and slack."""
     rates, totals, count = rates_at(layout, memory), memory.lasting.totals[0], len(space.doubt)
@@ -151,12 +151,12 @@ def find_residuals(layout: Layout, memory: Memory, space: Workspace, missing: in
                 row.slack[k] = layout.tuning.slack * np.sqrt(variance)
 
 
-@leaf
+@inline
 def _rounding(layout: Layout, memory: Memory, j: int) -> Single:
     return np.float32((memory.lasting.readings[j].grid / layout.inputs.scale[j]) ** 2 / 12)
 
 
-@kernel
+@inner
 def _reconstruct(layout: Layout, memory: Memory, space: Workspace, missing: int) -> None:
     """Two sweeps of Gauss and Seidel, from the last row's solution."""
     rates, count, memories = rates_at(layout, memory), len(space.doubt), memory.lasting.charts.lanes
@@ -182,7 +182,7 @@ def _reconstruct(layout: Layout, memory: Memory, space: Workspace, missing: int)
         _describe_extras(layout, space)
 
 
-@leaf
+@inline
 def remember(layout: Layout, memory: Memory, space: Workspace) -> None:
     """Move the features' EWMAs on, and score what needs no residual: a gross reading, and hunting.
 
