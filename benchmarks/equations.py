@@ -53,7 +53,7 @@ def accuracy(detectors):
 
 
 def speed(detectors):
-    healthy, faulty = tank_log(50_000, "wandering"), tank_log(20_000, "wandering", 0.1)
+    healthy, faulty = tank_log(50_000, "wandering"), tank_log(50_000, "wandering", 0.1)
     baseline = seconds(lambda: scipy_alarms(healthy.head(500))) / 500
     yield "SciPy loop", "any", 1e6 * baseline, 1.0
     for name, detector in detectors.items():

@@ -41,7 +41,8 @@ def test_it_is_quiet_and_finds_what_the_equations_alone_cannot(detector):
     assert detector.detect(TRUE.simulate(3000, seed=2)).alarm.mean() < 0.015
     weak = TRUE.simulate(1000, faults="power*0.7@500", seed=3)
     assert fb.fit(plant=ROUGH).detect(weak).alarm[550:].mean() < 0.05
-    assert (result := detector.detect(weak)).alarm[550:].mean() > 0.8
+    result = detector.detect(weak)
+    assert result.alarm[550:].mean() > 0.8
     event = result.events.filter(kind="process").sort("rows").row(-1, named=True)
     assert "power" in [event["blame"], *event["also"].split(", ")]
     assert detector.sensitivity(TRUE.simulate(2000, seed=4))["smallest"][0] < 0.3

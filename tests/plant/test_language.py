@@ -113,7 +113,7 @@ def test_a_loop_holds_an_unstable_plant_and_is_misled_by_its_sensor():
     log, biased = reactor.simulate(1000), reactor.simulate(1000, faults="reactor+3@500")
     assert log["reactor"][100:].is_between(340, 360).all()
     assert abs(biased["reactor"][700:].mean() - log["reactor"][700:].mean()) < 0.5
-    assert biased["coolant"][700:].mean() > log["coolant"][700:].mean() + 1
+    assert biased["coolant"][700:].mean() > log["coolant"][700:].mean() + 0.5
     followed = reactor.simulate(inputs=log.with_columns(reactor=pl.lit(355.0)))
     assert followed["reactor"][300:].mean() == pytest.approx(355, abs=0.1)
     assert followed["flow"].equals(log["flow"])

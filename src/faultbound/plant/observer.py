@@ -13,6 +13,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.numerics.jit import inline, is_finite, leaf
+from faultbound.numerics.short_rows import add, scale
 from faultbound.plant.anchor import anchor, white_noise
 from faultbound.plant.belief import DOUBT, FAR_OFF, INPUTS, STATE, UNKNOWN, Belief, age, is_searching, take_inputs
 from faultbound.plant.compiled import size_of, slot_of
@@ -132,33 +133,26 @@ def follow(
     n, _, _, m = counts(observer.linear)
     slopes, gains, equations = observer.linear.slopes, observer.gains, observer.linear.equations
     for i in range(n):
-        for c in range(width):
-            total = height * slopes[i, n + c]
-            for j in range(n):
-                total += slopes[i, j] * errors[j, c]
-            spare[i, c] = total
+        scale(spare[i], height, slopes[i, n:], width)
+        for j in range(n):
+            add(spare[i], slopes[i, j], errors[j], width)
     for line in range(len(equations.lines)):
         state, slot = equations.lines[line, 0], slot_of(equations, line, row)
         for c in range(width):
             spare[state, c], errors[slot, c] = errors[slot, c], spare[state, c]
     for k in range(m):
-        scale, believed = observer.readings[SCALE, k], 1.0 if trusting else observer.readings[BELIEVED, k]
-        for c in range(width):
-            total = height * slopes[n + k, n + c]
-            for j in range(n):
-                total += slopes[n + k, j] * spare[j, c]
-            effects[k, c] = scale * total
+        factor, believed = observer.readings[SCALE, k], 1.0 if trusting else observer.readings[BELIEVED, k]
+        scale(effects[k], factor * height, slopes[n + k, n:], width)
         for j in range(n):
-            gain = believed * gains[k, j]
-            for c in range(width):
-                spare[j, c] -= gain * effects[k, c]
+            if slopes[n + k, j] != 0:
+                add(effects[k], factor * slopes[n + k, j], spare[j], width)
+        for j in range(n):
+            add(spare[j], -believed * gains[k, j], effects[k], width)
         for slot in range(n, len(errors)):
-            gain = believed * gains[k, slot]
-            for c in range(width if gain != 0 else 0):
-                errors[slot, c] -= gain * effects[k, c]
+            if gains[k, slot] != 0:
+                add(errors[slot], -believed * gains[k, slot], effects[k], width)
     for j in range(n):
-        for c in range(width):
-            errors[j, c] = spare[j, c]
+        scale(errors[j], 1.0, spare[j], width)
 
 
 @inline
@@ -330,8 +324,8 @@ def _correct(observer: Observer, belief: Belief, k: int, reading: float) -> None
             moved = gains[before, i] * readings[BELIEVED, before] * readings[INNOVATION, before]
             innovation -= linear.slopes[n + k, i] * moved
     missing = np.isnan(reading)
-    readings[SCALE, k] = scale = 0.0 if missing else 1 / np.sqrt(max(variance, 0.0) + noise)
-    readings[INNOVATION, k] = e = 0.0 if missing else innovation * scale
+    readings[SCALE, k] = factor = 0.0 if missing else 1 / np.sqrt(max(variance, 0.0) + noise)
+    readings[INNOVATION, k] = e = 0.0 if missing else innovation * factor
     width = sensor.high - sensor.low
     absurd = abs(e) > _ABSURD and not sensor.low - width < reading < sensor.high + width
     if not missing:
@@ -339,12 +333,12 @@ def _correct(observer: Observer, belief: Belief, k: int, reading: float) -> None
     absurd |= belief.vectors[FAR_OFF, k] == 1 and age(belief) > 0
     readings[BELIEVED, k] = believed = 0.0 if absurd else 1.0
     for i in range(n):
-        gains[k, i] *= scale
+        gains[k, i] *= factor
         belief.vectors[STATE, i] += believed * gains[k, i] * e
     if len(covariance) > n:
-        correct_slots(linear, belief, k, gains[k], scale, e, not absurd)
+        correct_slots(linear, belief, k, gains[k], factor, e, not absurd)
     for i in range(n):
         for j in range(n):
             covariance[i, j] -= believed * gains[k, i] * gains[k, j]
     if sensor.plain and not (missing or absurd):  # in this form, a vague prior cannot cancel to nothing
-        covariance[sensor.twin, sensor.twin] = variance * noise * scale**2
+        covariance[sensor.twin, sensor.twin] = variance * noise * factor**2

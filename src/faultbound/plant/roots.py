@@ -20,7 +20,7 @@ from faultbound.plant.layout import SOLVER_ROWS, UNKNOWNS, ZERO, call
 _POINT, _RANGE, _BASE, _STEP, _SPARE = range(SOLVER_ROWS)
 _MOST_STEPS, _STARTS, _LEAST_DAMPING = 50, 8, 1e-3
 # A step is the last if it is this share of the unknown. One that gains nothing is, at this share of the range.
-_CLOSE, _STUCK = 1e-7, 1e-10
+_CLOSE, _STUCK = 1e-6, 1e-10
 _GRID, _BISECTIONS = 32, 64
 _GOLDEN = 0.6180339887
 
@@ -29,6 +29,8 @@ def solve(pointer: Any, settings: Any, solved: int) -> None:
     """A callback. `solved` counts the points before this one in the same call, so that no call depends on another."""
     k = int(settings[UNKNOWNS])
     memory = carray(pointer, (SOLVER_ROWS + k, 2 * k))
+    if solved > 0 and k == 1 and _secant(memory, settings):
+        return
     if solved > 0 and is_finite(memory[_POINT, 0]) and _newton(memory, settings, k, True):
         return
     if solved > 0 and memory[_SPARE, k]:  # without the first point, the others are of no use
@@ -46,6 +48,28 @@ def solve(pointer: Any, settings: Any, solved: int) -> None:
     for j in range(k):
         memory[_POINT, j] = np.nan
     memory[_SPARE, k] = solved == 0
+
+
+@inline
+def _secant(memory: Floats, settings: Floats) -> bool:
+    """Broyden's method for one unknown, as long as all goes well. It is by far the commonest case, and quick so."""
+    zero, z, inverse = int(settings[ZERO]), memory[_POINT, 0], memory[SOLVER_ROWS, 1]
+    call(zero, memory, settings, 0)
+    for _ in range(_MOST_STEPS):
+        value = memory[_POINT, 1]
+        step = -inverse * value
+        if not memory[_RANGE, 0] <= z + step <= memory[_RANGE, 1]:
+            break
+        memory[_POINT, 0] = z + step
+        if abs(step) <= _CLOSE * abs(z):
+            memory[SOLVER_ROWS, 1] = inverse
+            return True
+        call(zero, memory, settings, 0)
+        if not abs(memory[_POINT, 1]) < abs(value) / 2:
+            break
+        z, inverse = z + step, step / (memory[_POINT, 1] - value)
+    memory[_POINT, 0] = z
+    return False
 
 
 @inline

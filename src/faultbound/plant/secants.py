@@ -12,6 +12,7 @@ from numba.extending import overload
 
 from faultbound.base.arrays import Floats
 from faultbound.numerics.jit import inline, is_finite
+from faultbound.numerics.short_rows import WIDTH
 from faultbound.plant.compiled import Equations, advance, compile_system, observe
 from faultbound.plant.layout import LANE_GROUP
 from faultbound.plant.quantities import UNKNOWN_SPREAD
@@ -30,7 +31,7 @@ _CORNERS = 3
 _LEAN_SHARE = 1.0
 # The secant of a logged input spans this share of its range, or of its value.
 _INPUT_STEP = 0.01
-_VECTOR, _MOST_UNROLLED = 4, 8
+_MOST_UNROLLED = 8
 
 
 class Sizes(NamedTuple):
@@ -78,7 +79,7 @@ def linear_form(system: System) -> Linear:
     work[at.disturbances : at.following, first : first + n] = np.diag(disturbances)
 
     slopes, sensors = (
-        np.zeros((n + m, n + -(-(p + 1 + 2 * u + m) // _VECTOR) * _VECTOR)),
+        np.zeros((n + m, n + -(-(p + 1 + 2 * u + m) // WIDTH) * WIDTH)),
         equations.quantities[at.outputs :],
     )
     slopes[n:, n + p + 1 + 2 * u :][:, :m] = np.eye(m)
@@ -105,7 +106,7 @@ def cause_count(linear: Linear) -> int:
     """The causes are a tolerance of each parameter, the curvature (what their slopes leave out at `lean`), each
     input's bias, each input's gain, and each sensor's bias. Zeros fill up the last vector."""
     _, p, u, m = counts(linear)
-    return -(-(p + 1 + 2 * u + m) // _VECTOR) * _VECTOR
+    return -(-(p + 1 + 2 * u + m) // WIDTH) * WIDTH
 
 
 @inline

@@ -140,6 +140,8 @@ def _count_departures(
     for c in range(causes):
         flag = scores.flags[step, c] if mark.flags and mark.status == method.JUDGED else 0
         is_frozen = row.frozen >= 0 and c < frozen.shape[1] and frozen[i, c]
+        if not (flag or is_frozen or weights[c] > 0):
+            continue
         expected = scores.expected[step, c] if is_scored else np.nan  # only sure in the method's own alarms
         actual, low, high, weight = steps[step, min(c, signals - 1)], np.nan, np.nan, score
         if c >= signals:  # an estimate is the more telling, the narrower its interval is

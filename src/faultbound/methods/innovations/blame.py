@@ -24,7 +24,7 @@ from faultbound.plant.secants import counts
 
 _SWEEPS = 3
 # The tests are repeated when the episode has grown by this share, or by so many rows.
-_GROWTH, _LONGEST_WAIT = 0.125, 32
+_GROWTH, _LONGEST_WAIT = 0.125, 64
 # Causes can look alike, as a worn pump and a low flow reading do. Near-ties go to the parameter, and to a step.
 _SENSOR_PRIOR, _INPUT_PRIOR, _RAMP_PRIOR = 0.8, 0.75, 0.7
 # A further signature costs this much misfit. An erratic sensor explains anything, so only this share of it counts.
@@ -37,7 +37,8 @@ _NOISE_DOUBT, _EXPLAINED_DOUBT, _UNEXPLAINED_DOUBT = 8.0, 0.03, 0.5
 # An interval spans this many deviations each way, and all that the other parameters can do within tolerance.
 # The signatures belong to the healthy plant, so it gains this share of the change.
 _DEVIATIONS, _BENT = 3.0, 0.03
-_WORTH_AN_ESTIMATE = 0.25
+# Shares of the highest weight.
+_NEGLIGIBLE, _WORTH_AN_ESTIMATE = 0.01, 0.25
 # The rows of `Episode.verdict`.
 WEIGHT, VALUE, LOW, HIGH = range(4)
 
@@ -100,9 +101,11 @@ def weigh_causes(observer: Observer, belief: Belief, episode: Episode, tests: Te
     most = 0.0
     for cause in range(verdict.shape[1]):
         most = max(most, verdict[WEIGHT, cause])
+    for cause in range(verdict.shape[1]):
+        verdict[WEIGHT, cause] *= verdict[WEIGHT, cause] > _NEGLIGIBLE * most
     for j in range(verdict.shape[1] - u - m):
         exactly = verdict[WEIGHT, u + m + j] >= _WORTH_AN_ESTIMATE * most
-        true_values(observer, belief, tests.probe, episode.errors[1], j, verdict[VALUE:, u + m + j], exactly)
+        true_values(observer, belief, tests.probe, episode.errors[0], j, verdict[VALUE:, u + m + j], exactly)
 
 
 @inline

@@ -47,5 +47,7 @@ def learn_damping(observer: Observer, damping: Floats, jump: bool) -> None:
 def allowance(damping: Floats, k: int, memory: float, most: float) -> float:
     """The factor on output k's sum that restores its variance, for a correlation of at most `most`."""
     lasting = memory * min(max(damping[k, _POLE] - _CHANCE, 0.0) * _MARGIN, most)
+    if lasting == 0:
+        return 1.0
     growth = min(_MARGIN * damping[k, _VARIANCE], 1.0) * (1 + lasting)
     return float(np.sqrt((1 - lasting) / growth)) if growth > 1 - lasting else 1.0

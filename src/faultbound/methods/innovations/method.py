@@ -1,6 +1,7 @@
 """The default method for a plant's equations."""
 
-from functools import partial
+from copy import deepcopy
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -78,10 +79,15 @@ class Innovations(PlantMethod[Tested]):
         return scorer.workspace[Workspace._fields.index("moments")]
 
     def start(self, parameters: Tested) -> Memory:
-        return first_memory(self.plant)
+        return deepcopy(self._fresh[0])
 
     def workspace(self, parameters: Tested) -> Workspace:
-        return workspace_of(self.plant)
+        return deepcopy(self._fresh[1])
+
+    @cached_property
+    def _fresh(self) -> tuple[Memory, Workspace]:
+        """Copying these is far quicker than making them, which matters for short logs."""
+        return first_memory(self.plant), workspace_of(self.plant)
 
     def sensitivity(self, parameters: Tested, limit: float, history: History) -> Sensitivity | None:
         return quick_sensitivity(self, parameters, limit, history)
