@@ -64,6 +64,13 @@ def client():
         yield client
 
 
+def assert_same_rows(folder, other):
+    """A process that has just compiled a kernel may round otherwise than one that loads it."""
+    assert files(folder).keys() == files(other).keys()
+    for name in files(folder):
+        assert_frame_equal(pl.read_csv(folder / name), pl.read_csv(other / name), rel_tol=1e-4, abs_tol=1e-5)
+
+
 def files(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
@@ -83,7 +90,7 @@ def test_the_commands_equal_one_process_and_outlast_bad_assets(data, events, cli
     ran = run("detect", tmp_path / "models", data / "later", *outputs, *cluster)
     assert ran.code == 0
     assert f"4 of 4 assets judged: {len(events)} events in 1,200 rows" in ran.out
-    assert files(tmp_path / "rows") == files(data / "rows")
+    assert_same_rows(tmp_path / "rows", data / "rows")
     columns = ["asset", "start", "end", "peak_score", "blame"]
     assert pl.read_csv(tmp_path / "events.csv", schema_overrides={"asset": pl.String})[columns].equals(events[columns])
 
@@ -120,7 +127,7 @@ def test_parquet_by_asset_equals_one_process(data, events, client, tmp_path):
     assert fleet.failed[""] == "300 rows have no 'Unit'."
     assert "no model" in fleet.failed["new"]
     assert fleet.events.equals(events)
-    assert files(tmp_path / "r") == files(data / "rows")
+    assert_same_rows(tmp_path / "r", data / "rows")
 
 
 @pytest.mark.parametrize("form", ["text", "sqlite"])
@@ -140,7 +147,7 @@ def test_any_format_by_asset_equals_one_process(data, events, client, tmp_path, 
     remembered = {"separator": "~"} if form == "text" else {}
     assert not fb.fit_fleet(tmp_path / "history", tmp_path / "m", far="2%", **where, **remembered).failed
     fleet = fb.detect_fleet(tmp_path / "m", tmp_path / "later", rows=tmp_path / "r", **where)
-    assert files(tmp_path / "r") == files(data / "rows")
+    assert_same_rows(tmp_path / "r", data / "rows")
     assert ("m3/h" in fleet.events["unit"]) == (form == "text")
 
 
@@ -286,7 +293,7 @@ def test_a_killed_worker_changes_nothing(data, events, client, tmp_path):
     fleet = detect_with_a_death(data, client, tmp_path / "rows", once=True)
     assert (tmp_path / "died").exists()
     assert fleet.events.equals(events)
-    assert files(tmp_path / "rows") == files(data / "rows")
+    assert_same_rows(tmp_path / "rows", data / "rows")
 
 
 def test_an_asset_that_kills_every_worker_fails_alone(data, events, client, tmp_path):
@@ -294,3 +301,24 @@ def test_an_asset_that_kills_every_worker_fails_alone(data, events, client, tmp_
         fleet = detect_with_a_death(data, client, tmp_path / "rows", once=False)
     assert list(fleet.failed) == ["pump-2"]
     assert fleet.events.equals(events.filter(pl.col("asset") != "pump-2"))
+
+
+def test_daily_files_carry_on_and_give_the_morning_page(data, events, client, tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    outputs = ["--state", tmp_path / "states", "--report", tmp_path / "pages", "--events", tmp_path / "e.csv"]
+    for rows, names in ((slice(200), NAMES), (slice(200, None), NAMES[:2]), (slice(200, None), NAMES[:2])):
+        for k, name in enumerate(NAMES):
+            later(k)[rows].write_csv(logs / f"{name}.csv") if name in names else (logs / f"{name}.csv").unlink(True)
+        ran = run("detect", data / "models", logs, *outputs, "--scheduler", client.scheduler.address)
+    assert ran.code == 2
+    assert pl.read_csv(tmp_path / "e.csv")["start", "end"].rows() == events["start", "end"].rows()[:2]
+    page = (tmp_path / "pages/index.html").read_text()
+    assert "<h1>2 of 4 assets need attention. 2 are unwatched</h1>" in page
+    assert 'href="assets/007.html#event-1"' in page
+    assert sorted(files(tmp_path / "pages/assets")) == [
+        "007.html",
+        "pump-1.html",
+        "pump-2.html.stale",
+        "pump-3.html.stale",
+    ]
+    assert run("accept", tmp_path / "states/007.state").out == "Accepted flow.\n"

@@ -124,6 +124,23 @@ def test_an_events_plot_has_the_readings_and_what_was_expected(detector):
         result.plot(2)
 
 
+def test_a_signal_is_plotted_against_its_band(detector):
+    result = detector.detect(biased(700, (300, 400)))
+    axes = result.plot(signal="FLOW").axes[0]
+    [band] = (drawn for drawn in axes.collections if drawn.get_label() == "healthy")
+    is_inside = band.get_paths()[0].contains_points(axes.lines[0].get_xydata())
+    assert is_inside[50:300].mean() > 0.95
+    assert not is_inside[300:400].any()
+    np.testing.assert_allclose(axes.lines[1].get_ydata(), result.expected["flow"])
+    with pytest.raises(fb.InputError, match="Did you mean 'flow'"):
+        result.plot(signal="flwo")
+
+
+def test_a_long_event_shows_its_gap_apart(detector):
+    gap = detector.detect(biased(20_000, (5000, 20_000))).plot(0).axes[1].lines[1]
+    np.testing.assert_allclose(gap.get_ydata()[gap.get_xdata() > 5100], 8, atol=1)
+
+
 def test_one_pass_keeps_the_most_serious_events(detector, monkeypatch):
     monkeypatch.setattr(tracing, "MOST_TRACED", 3)
     spans = [(10, 20), (3000, 9000), (9500, 9600), (12_000, 12_030), (12_280, 12_330), (19_990, 20_000)]
@@ -132,7 +149,7 @@ def test_one_pass_keeps_the_most_serious_events(detector, monkeypatch):
     traced = stream.finish()
     events = stream.all_events()
     traced = {first: traced[number] for first, number in events[["first", "number"]].tolist() if number in traced}
-    assert sorted(traced) == [3000, 9500, 12_280]
+    assert sorted(traced) == [3000, 9500, 19_990]  # the last is still open
     long = traced[3000].causes[0]
     assert long.known[:, 0].sum() == pytest.approx(8000, abs=20)
     assert len(long.first) <= 400
@@ -163,7 +180,7 @@ def test_each_command_writes_its_report(folder, command, told):
         ("detect m.fb log.csv --report log.csv", "also an input"),
         ("detect m.fb log.csv -o out.html --report out.html", "another output"),
         ("detect m.fb --report log.csv other.csv", "is not a report"),
-        ("detect m.fb . --report r.html", "not a fleet"),
+        ("detect m.fb . --report r.html", "among the logs"),
         ("fit . -o models --report r.html", "not a fleet"),
         ("fit log.csv -o new.fb --report absent/r.html", "does not exist"),
         ("evaluate m.fb log.csv --report m.fb", "also an input"),

@@ -4,6 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from faultbound.base.arrays import Floats
+
 
 class Heading(NamedTuple):
     text: str
@@ -18,6 +22,7 @@ class Tile(NamedTuple):
     name: str
     figure: str
     remark: str = ""
+    anchor: str = ""
 
 
 class Tiles(NamedTuple):
@@ -29,14 +34,44 @@ class Facts(NamedTuple):
 
 
 class Link(NamedTuple):
+    """To an `anchor` in this page, or in the `page` at a relative address."""
+
     text: str
     anchor: str
+    page: str = ""
+
+
+class Links(NamedTuple):
+    items: Sequence[Link | str]
+
+
+class Tag(NamedTuple):
+    """A word that stands out."""
+
+    text: str
+    is_grave: bool = False
+
+
+class Spark(NamedTuple):
+    """A line the size of a word, over a band from `top` to `bottom`. Heights run from 0 at the top to 20."""
+
+    heights: Sequence[float]
+    top: float
+    bottom: float
+
+    @classmethod
+    def of(cls, values: Floats, band: float) -> "Spark":
+        """The band lies about zero."""
+        band = band if band > 0 else 0.0
+        low, high = values.min(initial=-band), values.max(initial=band)
+        *heights, top, bottom = (20 * (high - np.r_[values, band, -band]) / (high - low or 1)).round(1).tolist()
+        return cls(heights, top, bottom)
 
 
 class Grid(NamedTuple):
     """A table, by columns. Those that are empty throughout are left out, and `numbers` are set flush right."""
 
-    columns: dict[str, Sequence[str | Link]]
+    columns: dict[str, Sequence[str | Link | Tag | Spark]]
     numbers: Sequence[str] = ()
 
 
@@ -53,7 +88,7 @@ class Picture:
     titled: bool = True
 
 
-Block: TypeAlias = str | Heading | Bullets | Tiles | Facts | Grid | Picture
+Block: TypeAlias = str | Heading | Bullets | Links | Tiles | Facts | Grid | Picture
 
 
 class Section(NamedTuple):

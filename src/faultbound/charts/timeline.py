@@ -1,4 +1,4 @@
-"""The score over time, the blamed signals around an event, and the trend."""
+"""The score over time, and its trend."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from faultbound.base.arrays import Floats
 from faultbound.charts.axes import legend_above, placed, score_axis, time_axis
 from faultbound.charts.bins import Bins
 from faultbound.charts.figures import BLUE, GREY, INK, ORANGE, PALE, PURPLE, RED, SKY
-from faultbound.charts.words import GAP, Clock, number, with_unit
+from faultbound.charts.words import GAP, Clock, number
 
 LANE_HEIGHT, SCORE_HEIGHT = 0.19, 2.1
 # A lane's bar is as high as the share of its rows, but never so low that one row is lost.
@@ -18,21 +18,27 @@ _LOWEST_BAR = 0.3
 _LABEL_ROOM = 0.022
 # Nothing narrower than this share of an axis can be seen.
 _FINE = 1 / 2000
-# Lines that are never this share of their height apart look like one, so their difference is drawn too.
-_CLOSE = 0.1
-_SHADE, _BAND_EDGE = "#fbe3d0", "#4a9cd0"
-_LANE_COLOURS = {"event": RED, "alarm": RED, "labelled faulty": INK, "degraded": ORANGE, "drifting": PURPLE}
+SHADE, _BAND_EDGE = "#fbe3d0", "#4a9cd0"
+_LANE_COLOURS = {
+    "event": RED,
+    "alarm": RED,
+    "labelled faulty": INK,
+    "degraded": ORANGE,
+    "drifting": PURPLE,
+    "drift event": PURPLE,
+    "signal lost": ORANGE,
+}
 
 
 class Timeline(NamedTuple):
-    """`bins` hold the score, then for each of the `lanes` a 1 where it applies. `events` are (count, 2) places,
-    and `numbered` gives those that are marked by their numbers, the most serious first."""
+    """`bins` hold the score, then for each of the `lanes` a 1 where it applies. `events` are (count, 2) places
+    for further lanes, and `numbered` gives those that are marked by their numbers, the most serious first."""
 
     clock: Clock
     limit: float
     bins: Bins
     lanes: Sequence[str]
-    events: Floats
+    events: Mapping[str, Floats]
     numbered: Mapping[int, Floats]
 
     def bars(self) -> dict[str, tuple[Floats, ...]]:
@@ -40,7 +46,7 @@ class Timeline(NamedTuple):
         bins, half = self.bins, self.clock.period / 2
         gaps = np.flatnonzero(_gap_after(bins, self.clock))
         bars: dict[str, tuple[Floats, ...]] = {
-            "event": (self.events[:, 0] - half, self.events[:, 1] + half, np.ones(len(self.events)))
+            lane: (spans[:, 0] - half, spans[:, 1] + half, np.ones(len(spans))) for lane, spans in self.events.items()
         }
         for lane, shares in zip(self.lanes, bins.mean.T[1:], strict=True):
             some = shares > 0
@@ -51,33 +57,17 @@ class Timeline(NamedTuple):
         return {lane: parts for lane, parts in bars.items() if len(parts[0]) or lane == "alarm"}
 
 
-class Trace(NamedTuple):
-    """`bins` hold the actual value, then the expected one. A parameter has a `tolerance`, and is estimated."""
-
-    name: str
-    unit: str
-    bins: Bins
-    tolerance: float | None = None
-    codes: Mapping[str, float] | None = None
-
-    @property
-    def is_close(self) -> bool:
-        actual, expected = self.bins.mean.T
-        gap, height = np.fmax.reduce(abs(actual - expected)), np.fmax.reduce(actual) - np.fmin.reduce(actual)
-        return self.tolerance is None and bool(0 < gap < _CLOSE * height)
-
-
 def draw_timeline(figure: Any, line: Timeline) -> None:
     bins, clock, bars = line.bins, line.clock, line.bars()
     top, lanes = figure.subplots(2, sharex=True, height_ratios=[SCORE_HEIGHT, LANE_HEIGHT * len(bars)])
     start, end = bins.first[0], bins.last[-1]
-    _series(top, bins, 0, clock, "score")
+    draw_series(top, bins, 0, clock, "score")
     score_axis(top, np.r_[bins.low[:, 0], bins.mean[:, 0], bins.high[:, 0]], line.limit)
     fine = _FINE * (end - start + clock.period)
     if line.numbered:
         starts, ends = np.transpose(list(line.numbered.values())) + np.array([[-0.5], [0.5]]) * clock.period
         spans = _outline(clock, (starts, ends, np.ones(len(starts))), fine)
-        top.fill_between(*spans, color=_SHADE, transform=top.get_xaxis_transform(), zorder=0, label="event")
+        top.fill_between(*spans, color=SHADE, transform=top.get_xaxis_transform(), zorder=0, label="event")
     written: list[float] = []
     for event, place in ((event, span.mean()) for event, span in line.numbered.items()):
         if all(abs(place - other) > _LABEL_ROOM * (end - start) * len(str(event)) ** 0.5 for other in written):
@@ -101,42 +91,6 @@ def draw_timeline(figure: Any, line: Timeline) -> None:
     time_axis(lanes, clock, start, end)
 
 
-def draw_traces(figure: Any, traces: Sequence[Trace], clock: Clock, start: float, end: float) -> None:
-    """Side by side, with the event from `start` to `end` shaded."""
-    grid = figure.add_gridspec(2, len(traces), wspace=0.1 * len(traces), hspace=0.15, height_ratios=[5, 4])
-    for column, trace in enumerate(traces):
-        axes = lowest = figure.add_subplot(grid[0 if trace.is_close else slice(None), column])
-        bins, shaded = trace.bins, placed(clock, [start - clock.period / 2, end + clock.period / 2])
-        axes.axvspan(*shaded, color=_SHADE, zorder=0)
-        _series(axes, bins, 0, clock, "actual" if trace.tolerance is None else "estimated")
-        if trace.tolerance is None:
-            x, expected = _broken(bins, clock, bins.mean[:, 1])
-            axes.plot(x, expected, color=INK, dashes=(3, 1.5), linewidth=1, label="expected", **_dots(expected))
-        else:
-            nominal = np.fmax.reduce(bins.high[:, 1])
-            axes.axhspan(nominal - trace.tolerance, nominal + trace.tolerance, color=GREY, alpha=0.25, linewidth=0)
-            axes.axhline(nominal, color=INK, dashes=(3, 1.5), linewidth=1, label="nominal ± tolerance")
-        axes.set_title(with_unit(trace.name, trace.unit), pad=15)
-        axes.locator_params(axis="y", nbins=4)
-        if trace.codes:
-            axes.set_yticks(list(trace.codes.values()), [with_unit(word[:8], "") for word in trace.codes])
-        if trace.is_close:
-            lowest = figure.add_subplot(grid[1, column], sharex=axes)
-            lowest.axvspan(*shaded, color=_SHADE, zorder=0)
-            lowest.axhline(0, color=INK, dashes=(3, 1.5), linewidth=1)
-            lowest.plot(*_broken(bins, clock, bins.mean[:, 0] - bins.mean[:, 1]), color=BLUE, linewidth=0.9)
-            lowest.text(0.01, 0.03, "actual − expected", transform=lowest.transAxes, size=8)
-            low, high = lowest.get_ylim()
-            lowest.set_ylim(low - 0.3 * (high - low), high)  # room for those words
-            lowest.locator_params(axis="y", nbins=3)
-            lowest.yaxis.set_major_formatter(lambda value, _: number(value))
-            axes.tick_params(labelbottom=False)
-            axes.xaxis.offsetText.set_visible(False)
-        time_axis(lowest, clock, bins.first[0], bins.last[-1], ticks=(8, 4, 3)[len(traces) - 1])
-        if column == 0 or (trace.tolerance is None) != (traces[column - 1].tolerance is None):
-            legend_above(axes)
-
-
 def draw_trend(figure: Any, clock: Clock, limit: float, levels: Floats, crossing: Floats | None) -> None:
     """`levels` are (count, 2) places and scores. `crossing` is the earliest, likeliest and latest place."""
     axes, (places, scores) = figure.subplots(), levels.T
@@ -144,21 +98,21 @@ def draw_trend(figure: Any, clock: Clock, limit: float, levels: Floats, crossing
     score_axis(axes, scores, limit)
     if crossing is not None:
         earliest, likeliest, latest = placed(clock, crossing)
-        axes.axvspan(earliest, latest, color=_SHADE, zorder=0, label="interval")
+        axes.axvspan(earliest, latest, color=SHADE, zorder=0, label="interval")
         axes.plot([likeliest], [limit], "D", color=RED, zorder=5, label="expected crossing")
     time_axis(axes, clock, places[0], places[-1] if crossing is None else crossing[-1])
     legend_above(axes)
 
 
-def _series(axes: Any, bins: Bins, column: int, clock: Clock, label: str) -> None:
+def draw_series(axes: Any, bins: Bins, column: int, clock: Clock, label: str) -> None:
     """The mean, within a band from the lowest to the highest row of each bin."""
-    x, mean, low, high = _broken(bins, clock, *(part[:, column] for part in (bins.mean, bins.low, bins.high)))
+    x, mean, low, high = broken(bins, clock, *(part[:, column] for part in (bins.mean, bins.low, bins.high)))
     if (high > low).any():
         axes.fill_between(x, low, high, facecolor=SKY, edgecolor=_BAND_EDGE, linewidth=0.6, zorder=2)
-    axes.plot(x, mean, color=BLUE, linewidth=0.9, label=label, **_dots(mean))
+    axes.plot(x, mean, color=BLUE, linewidth=0.9, label=label, **dots(mean))
 
 
-def _dots(values: Floats) -> dict[str, Any]:
+def dots(values: Floats) -> dict[str, Any]:
     """A line cannot show a value that has no neighbour."""
     missing = np.isnan(np.r_[np.nan, values, np.nan])
     alone = missing[:-2] & ~missing[1:-1] & missing[2:]
@@ -171,7 +125,7 @@ def _gap_after(bins: Bins, clock: Clock) -> Any:
     return steps > max(GAP * clock.period, 2 * _FINE * (bins.last[-1] - bins.first[0]))
 
 
-def _broken(bins: Bins, clock: Clock, *series: Floats) -> list[Floats]:
+def broken(bins: Bins, clock: Clock, *series: Floats) -> list[Floats]:
     """The places and the series, with NaN in each gap so that no line is drawn across it."""
     gaps, x = np.flatnonzero(_gap_after(bins, clock)) + 1, placed(clock, bins.middle)
     return [np.insert(x, gaps, x[gaps]), *(np.insert(values, gaps, np.nan) for values in series)]

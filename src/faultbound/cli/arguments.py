@@ -32,6 +32,8 @@ History = Annotated[list[str] | None, Argument(metavar="[LOG...]", help="History
 PlantFile = Annotated[Path | None, Option(metavar="FILE", help="A plant file with the equations.")]
 Far = Annotated[str, Option(metavar="RATE", help="False alarms: a share of rows, or events as 1/week.")]
 Confidence = Annotated[float, Option(help="How sure the fit must be that the rate holds.")]
+Condition = Annotated[list[str] | None, Option(metavar="NAME", help="Explains others, and is never blamed.")]
+Batch = Annotated[str | None, Option(metavar="COLUMN", help="A change in it starts a batch.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out.")]
 Running = Annotated[str | None, Option(metavar="EXPR", help="When the plant runs, as in 'AMP > 5'.")]
 Report = Annotated[Path | None, Option("--report", metavar="REPORT.html", help="Also write a page with pictures.")]

@@ -8,7 +8,9 @@ from typer import Option
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import COMPARISON, REPORT, check_outputs, whole_file
 from faultbound.cli.arguments import (
+    Batch,
     Between,
+    Condition,
     Confidence,
     Exclude,
     Far,
@@ -49,6 +51,8 @@ def compare(
     confidence: Confidence = 0.9,
     exclude: Exclude = None,
     between: Between = None,
+    condition: Condition = None,
+    batch: Batch = None,
     ignore: Ignore = None,
     running: Running = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="CSV", help="Also write the table here.")] = None,
@@ -76,6 +80,8 @@ def compare(
         healthy=healthy,
         methods=[name.strip() for names in method or () for name in names.split(",")],
         options=options,
+        conditions=condition or (),
+        batch=batch,
         test=test or None,
         faults=fault or (),
         rows=rows,

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from faultbound.base.outputs import EVENTS, REPORT, ROWS, check_outputs
+from faultbound.base.errors import InputError
+from faultbound.base.outputs import EVENTS, REPORT, ROWS, STATE, check_outputs
 from faultbound.cli.arguments import (
     Between,
     Exclude,
     Force,
     Logs,
     ModelFile,
-    Report,
     periods,
     reads_logs,
 )
@@ -26,7 +26,13 @@ def detect(
     logs: Logs,
     output: Annotated[Path | None, Option("--output", "-o", metavar="ROWS.csv", help="Each row's verdict.")] = None,
     events: Annotated[Path | None, Option(metavar="EVENTS.csv", help="One line for each incident.")] = None,
-    report: Report = None,
+    report: Annotated[
+        Path | None, Option(metavar="REPORT.html", help="Also write a page with pictures. For a fleet, a folder.")
+    ] = None,
+    state: Annotated[
+        Path | None, Option(metavar="FILE", help="Carry on from this file, and bring it up to date.")
+    ] = None,
+    expected: Annotated[bool, Option("--expected", help="Add each signal's expected value to the rows file.")] = False,
     exclude: Exclude = None,
     between: Between = None,
     by: By = None,
@@ -37,28 +43,42 @@ def detect(
 ) -> None:
     """Judge logs, and list the events.
 
-    For a fleet, LOG is a folder of assets (or one table, with --by), and MODEL and --output are folders too.
+    For a fleet, LOG is a folder of assets (or one table, with --by), and MODEL, --output, --report and --state are
+    folders too.
     """
     chosen = periods(exclude, between)
-    if fleet := fleet_in(logs, by, workers, scheduler, report):
+    if expected and not output:
+        raise InputError("--expected adds columns to the rows file, so name one with -o.")
+    if fleet := fleet_in(logs, by, workers, scheduler):
         from faultbound.fleet.fleets import detect_fleet
 
         where: dict[str, Any] = {"by": by, "workers": workers, "scheduler": scheduler, "force": force}
-        where |= reading | chosen
+        where |= reading | chosen | {"report": report, "state": state, "expected": expected}
         report_fleet(detect_fleet(model, fleet, rows=output, events=events, **where))
         return
     check_outputs(
-        [(output, ROWS), (events, EVENTS), (report, REPORT)], [model, *logs, *(exclude or []), *(between or [])], force
+        [(output, ROWS), (events, EVENTS), (report, REPORT), (state, STATE)],
+        [model, *logs, *(exclude or []), *(between or [])],
+        force,
     )
     from faultbound.detector.detector import load
-    from faultbound.detector.scan import scan
+    from faultbound.detector.scan import Outputs, scan
     from faultbound.runtime.run import summary
 
     detector = load(model)
-    found = scan(detector, logs, detector.reading().updated(**reading), output, events, report, **chosen)
+    found = scan(
+        detector,
+        logs,
+        detector.reading().updated(**reading),
+        Outputs(output, events, report, state, expected),
+        **chosen,
+    )
     tell(*found.notes)
-    show(summary(found.statuses, found.events.height))
-    show("\n".join(found.outlook.sentences()))
+    show(
+        summary(found.statuses, found.events.height)
+        + f", {found.still_open:,} still open" * bool(state and found.still_open)
+    )
+    show("\n".join([*found.batches.sentences(), *found.outlook.sentences()]))
     show_table(found.events)
     if report:
         tell(f"Wrote {report}.")

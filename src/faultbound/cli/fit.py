@@ -8,7 +8,9 @@ from typer import Option
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import MODEL, REPORT, check_outputs
 from faultbound.cli.arguments import (
+    Batch,
     Between,
+    Condition,
     Confidence,
     Exclude,
     Far,
@@ -36,8 +38,8 @@ def fit(
     plant: PlantFile = None,
     label: Label = None,
     healthy: Healthy = None,
-    condition: Annotated[list[str] | None, Option(metavar="NAME", help="Explains others, and is never blamed.")] = None,
-    batch: Annotated[str | None, Option(metavar="COLUMN", help="A change in it starts a batch.")] = None,
+    condition: Condition = None,
+    batch: Batch = None,
     method: Annotated[str, Option(metavar="NAME", help="How to score the rows.")] = "auto",
     far: Far = "1%",
     confidence: Confidence = 0.9,

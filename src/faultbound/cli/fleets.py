@@ -18,7 +18,7 @@ Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help=
 
 
 def fleet_in(
-    logs: Sequence[str], by: str | None, workers: int | None, scheduler: str | None, report: Path | None
+    logs: Sequence[str], by: str | None, workers: int | None, scheduler: str | None, report: Path | None = None
 ) -> str | None:
     """The fleet's data, if a fleet is what was asked for."""
     if by is None and workers is None and scheduler is None and not any(Path(log).is_dir() for log in logs):
@@ -26,7 +26,9 @@ def fleet_in(
     if len(logs) != 1:
         raise InputError("A fleet is one folder of assets, or one log or folder with --by.")
     if report:
-        raise InputError("--report is for one asset, not a fleet. Run the command on that asset's own log to get one.")
+        raise InputError(
+            "The report of a fit is for one asset, not a fleet. Run the command on that asset's own log to get one."
+        )
     return logs[0]
 
 
@@ -35,6 +37,8 @@ def report_fleet(fleet: "Fleet") -> None:
     tell(*(f"{name}: {note}" for name, outcome in fleet.outcomes.items() for note in outcome.notes))
     show(fleet)
     show_table(fleet.events)
+    if fleet.report:
+        tell(f"Wrote {fleet.report}.")
     if fleet.failed:
         tell(*(f"{name or '(no name)'} failed. {reason}" for name, reason in fleet.failed.items()))
         raise InputError(f"Could not do {listed(fleet.failed)}. The other assets are done.")

@@ -11,6 +11,7 @@ from faultbound.base.errors import InputError
 from faultbound.base.progress import display
 from faultbound.base.version import __version__
 from faultbound.cli import (
+    accept,
     check,
     compare,
     demo,
@@ -40,6 +41,7 @@ for command in (
     info.info,
     sensitivity.sensitivity,
     watch.watch,
+    accept.accept,
 ):
     app.command()(command)
 

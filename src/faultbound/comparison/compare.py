@@ -25,6 +25,7 @@ from faultbound.io.sources import Data, is_pandas, open_tables, runs_in
 from faultbound.io.table import Reading
 from faultbound.methods.registry import METHODS, Way, method_class
 from faultbound.plant.history import declared_by
+from faultbound.preprocess.conditions import Roles
 from faultbound.preprocess.labels import HEALTHY, find_labels
 from faultbound.preprocess.periods import labelled, within
 from faultbound.preprocess.prepare import prepare
@@ -72,6 +73,8 @@ def compare(
     healthy: object = None,
     exclude: Periods = None,
     between: Periods = None,
+    conditions: Names = (),
+    batch: str | None = None,
     methods: Names = (),
     options: Mapping[str, Mapping[str, Any]] | None = None,
     test: Data = None,
@@ -106,7 +109,13 @@ def compare(
     ways: list[Way] = ["plant"] if equations else ["history"] if label is None else ["labelled", "history"]
     chosen = _chosen(ways, _listed(methods), options or {})
 
-    reading, columns = (reading or Reading()).updated(**read_options), equations.columns if equations else []
+    roles = Roles(_listed(conditions), batch)
+    if equations and (roles.conditions or batch):
+        raise InputError("Equations take no conditions or batches. Declare them as the plant's inputs.")
+    reading, columns = (
+        (reading or Reading()).updated(**read_options, batch=batch),
+        equations.columns if equations else [],
+    )
     given, tests = ([] if log is None else open_tables(log, reading.with_label(label), columns) for log in (data, test))
     marked, label = labelled([*given, *tests], label, healthy)
     given, tests = within(marked[: len(given)], exclude, between), marked[len(given) :]
@@ -120,7 +129,7 @@ def compare(
         learning, held_out, where = split(learning)
     tables = [log.table for log in learning]
     schema, history, _ = prepare(
-        tables, reading, declared_by(equations, tables) if equations else None, labels, ignored, running
+        tables, reading, declared_by(equations, tables) if equations else None, labels, ignored, running, roles
     )
     target = parse_target(far, confidence, schema.period, Delays())
 
@@ -141,6 +150,8 @@ def compare(
         exam.logs.extend(made)
         notes += [f"Missed: the rows of {len(made)} simulated fault(s): {kind}."] if made else []
     del history
+    if (roles.conditions or batch) and (plain := [n for way, n in chosen if not method_class(way, n).takes_conditions]):
+        notes.append(f"These know no conditions or batches, and watch a condition as a signal: {', '.join(plain)}.")
 
     shared: dict[str, Any] = {
         "far": far,
@@ -159,6 +170,10 @@ def compare(
         if labels and way == "history":
             parts = [part for log in learning for part in log.parts(log.classes == HEALTHY)]
             source = {"ignore": [*ignored, labels.column]}
+        if method_class(way, name).takes_conditions:
+            source |= {"conditions": roles.conditions, "batch": batch}
+        elif batch:
+            source["ignore"] = [*source["ignore"], batch]
         try:
             job = partial(fit, [log.table for log in parts] or None, method=name, **source, **shared, **own)
             detectors[way, name], spent = timed(job)

@@ -25,6 +25,7 @@ from faultbound.preprocess.history import assemble
 from faultbound.preprocess.labels import HEALTHY_WORDS, find_labels
 from faultbound.preprocess.periods import Selection, labelled
 from faultbound.report.html import fragment, plot_page, write_page
+from faultbound.runtime.bookmark import judge_onward
 from faultbound.runtime.run import judge_table
 from faultbound.storage.model import Job, Model, model_of
 from faultbound.storage.model_file import read_model, write_model
@@ -79,20 +80,37 @@ class Detector:
         return self.model.card.notes
 
     @checked
-    def detect(self, data: Data, *, exclude: Periods = None, between: Periods = None, **options: Any) -> Result:
-        """Judge a log, or a list of logs that each start afresh. The other arguments are as in `fit` and `read`."""
-        return self._judged(data, self._opened(data, options), Selection(exclude, between))
+    def detect(
+        self,
+        data: Data,
+        *,
+        state: PathLike | None = None,
+        exclude: Periods = None,
+        between: Periods = None,
+        **options: Any,
+    ) -> Result:
+        """Judge a log, or a list of logs that each start afresh. The other arguments are as in `fit` and `read`.
+
+        With a `state` file, each log carries on from the last, open events included. Rows that it is past are left out.
+        """
+        return self._judged(data, self._opened(data, options), Selection(exclude, between), state)
 
     def _opened(self, data: Data, options: Mapping[str, Any]) -> list[Table]:
         return open_tables(data, self.reading().updated(**options), self.model.card.job.log.names)
 
-    def _judged(self, data: Data, tables: list[Table], selection: Selection) -> Result:
-        kept, runs, index = [selection.to_judge(table) for table in tables], runs_in(data), None
+    def _judged(self, data: Data, tables: list[Table], selection: Selection, state: PathLike | None = None) -> Result:
+        kept, logs, index = [selection.to_judge(table) for table in tables], runs_in(data), None
         notes = selection.notes()
-        if all(map(is_pandas, runs)):
-            index = runs[0].index.append([run.index for run in runs[1:]])[np.concatenate(kept)]
         tables = [table.where(pl.Series(rows)).noting(*notes) for table, rows in zip(tables, kept, strict=True)]
-        return Result(self.model, [judge_table(self.model, table) for table in tables], index)
+        if state is None:
+            runs = [judge_table(self.model, table) for table in tables]
+        else:
+            runs, unseen = judge_onward(self.model, tables, state)
+            for rows, new in zip(kept, unseen, strict=True):
+                rows[np.flatnonzero(rows)] = new
+        if all(map(is_pandas, logs)):
+            index = logs[0].index.append([log.index for log in logs[1:]])[np.concatenate(kept)]
+        return Result(self.model, runs, index)
 
     def reading(self, time: str | None = None) -> Reading:
         """How later logs are read: as the history was."""

@@ -82,7 +82,7 @@ def fit(
     if (roles.conditions or batch) and not kind.takes_conditions:
         remedy = "Declare them as the plant's inputs." if equations else "Use the method 'auto', or leave them out."
         raise InputError(f"The method {kind.name!r} takes no conditions or batches. {remedy}")
-    reading = (reading or Reading()).taking(method_options)
+    reading = (reading or Reading()).taking(method_options).updated(batch=batch)
     options = validated(kind.Options, method_options, f"Method {method!r}", "option")
 
     tables, label = open_history(

@@ -26,17 +26,18 @@ class Result(Judged):
 
         return write_page(result_page(self), path, [run.table.source for run in self.runs], force)
 
-    def plot(self, event: int | None = None, *, figure: Any = None) -> Any:
-        """A Matplotlib figure of the timeline, or of the blamed signals in one event.
+    def plot(self, event: int | None = None, *, signal: str | None = None, figure: Any = None) -> Any:
+        """A Matplotlib figure of the timeline, of the blamed signals in one event, or of one signal throughout.
 
         Args:
             event: A row of `events`, from 0.
+            signal: A signal or parameter, to show against its expected value and its healthy band.
             figure: An empty figure to draw in, such as one of pyplot's.
         """
         from faultbound.charts.figures import figure_of
         from faultbound.report.detection_page import result_pictures
 
-        return figure_of(result_pictures(self, event), figure)
+        return figure_of(result_pictures(self, event, signal), figure)
 
     def _repr_html_(self) -> str:
         from faultbound.report.detection_page import result_face

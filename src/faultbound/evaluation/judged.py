@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from faultbound.base.arrays import Flags, Floats, Texts
+from faultbound.evaluation.batches import Batches
 from faultbound.runtime.expected import ExpectingStream, expected_frame
 from faultbound.runtime.frames import as_pandas, events_frame, rows_frame, time_kind
 from faultbound.runtime.run import Run, check_same_clock, status_counts, stray_counts, stray_notes, summary
@@ -53,7 +54,7 @@ class Judged:
     @cached_property
     def rows(self) -> Any:
         """The verdicts as a frame: pandas for a pandas input, else Polars."""
-        frame = self._joined([rows_frame(self.model, run.table, run.verdicts) for run in self.runs])
+        frame = self._joined([rows_frame(self.model, run.table, run.verdicts, run.first_row) for run in self.runs])
         return frame if self.pandas_index is None else as_pandas(frame, self.pandas_index)
 
     @cached_property
@@ -67,6 +68,19 @@ class Judged:
         """What each signal should have read, as a frame like the log's. Some methods can tell only in alarm."""
         frame = pl.concat([expected_frame(self.model, self.values_of(run)) for run in self.runs])
         return frame if self.pandas_index is None else as_pandas(frame, self.pandas_index)
+
+    @cached_property
+    def batches(self) -> Any:
+        """For a model that was fitted with `batch`: one row for each, with its `status` and `blame`."""
+        frame = self.by_batch().frame()
+        return frame if self.pandas_index is None else as_pandas(frame)
+
+    def by_batch(self, faulty: Sequence[Flags] | None = None) -> Batches:
+        batches = Batches(self.model)
+        for k, run in enumerate(self.runs):
+            batches.add_rows(run.table, run.verdicts, faulty[k] if faulty else None)
+            batches.end_log()
+        return batches
 
     def values_of(self, run: Run) -> Floats:
         """(rows, 3, causes) the actual values, the expected ones and their bands. The log is judged again for them."""

@@ -21,6 +21,19 @@ from faultbound.scoring.method import Method
 CONFIDENCE = 0.95
 
 
+class BatchMeasures(Strict):
+    """A batch is `faulty` if any of its rows is. Those in alarm are `found`, or else `false`."""
+
+    healthy: int
+    faulty: int
+    found: int
+    false: int
+
+    def __str__(self) -> str:
+        found = f"found {self.found:,} of {self.faulty:,} faulty, and " * bool(self.faulty)
+        return f"{found}{self.false:,} of {self.healthy:,} healthy ones in alarm"
+
+
 class Measures(Strict):
     """Rates come with 95% intervals that allow for neighbouring rows being alike.
 
@@ -53,6 +66,7 @@ class Measures(Strict):
     class_mcc: float | None
     classes: tuple[Figures, ...]
     confusion: Confusion | None
+    batches: BatchMeasures | None = None
 
     def facts(self) -> dict[str, str]:
         """The figures in words."""
@@ -69,6 +83,8 @@ class Measures(Strict):
             in_time = f" ({spoken(self.delay_seconds)})" if self.delay_seconds else ""
             lines["Mean delay"] = f"{self.delay_rows:.1f} rows{in_time}"
         lines["Events"] = f"{self.events}, of which {self.false_events} false"
+        if self.batches:
+            lines["Batches"] = str(self.batches)
         if self.confusion and len(self.confusion.classes) > 2:
             mcc = "" if self.class_mcc is None else f" (MCC {self.class_mcc:.3f})"
             lines["Rightly named"] = f"{self.accuracy:.3f} of all rows{mcc}"
@@ -131,7 +147,16 @@ def evaluate(result: Judged, labels: Labels | None) -> Measures:
         class_mcc=confusion.mcc if confusion else None,
         classes=figures,
         confusion=confusion,
+        batches=_by_batch(result, labels) if result.model.card.job.log.batch else None,
     )
+
+
+def _by_batch(result: Judged, labels: Labels | None) -> BatchMeasures:
+    tables = (result.model.card.job.log.named(run.table) for run in result.runs)
+    batches = result.by_batch([labels.codes(table) > HEALTHY for table in tables] if labels else None).found
+    faulty = [batch.has_failed for batch in batches if batch.is_faulty]
+    healthy = [batch.has_failed for batch in batches if not batch.is_faulty and batch.status != "cannot-judge"]
+    return BatchMeasures(healthy=len(healthy), faulty=len(faulty), found=sum(faulty), false=sum(healthy))
 
 
 def _by_class(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,12 @@ from faultbound.base.errors import InputError, require
 from faultbound.base.outputs import EVENTS, PathLike, check_outputs, whole_file
 from faultbound.detector.plant import Plant
 from faultbound.fleet.assets import Source, file_stems
-from faultbound.fleet.jobs import Detecting, Fitting, Job, Outcome
+from faultbound.fleet.jobs import OVERVIEW, Detecting, Fitting, Job, Outcome
 from faultbound.io.csv_output import write_csv
 from faultbound.io.period_lists import with_period_lists
 from faultbound.io.table import Reading
+from faultbound.report.fleet_page import Entry, fleet_page
+from faultbound.report.html import html_of
 from faultbound.runtime.run import summary
 
 
@@ -25,6 +27,7 @@ class Fleet:
     """What became of each asset, in the order of their names."""
 
     outcomes: Mapping[str, Outcome]
+    report: Path | None = None  # the overview page
 
     @property
     def failed(self) -> dict[str, str]:
@@ -110,6 +113,9 @@ def detect_fleet(
     by: str | None = None,
     rows: PathLike | None = None,
     events: PathLike | None = None,
+    report: PathLike | None = None,
+    state: PathLike | None = None,
+    expected: bool = False,
     workers: int | None = None,
     scheduler: Any = None,
     force: bool = False,
@@ -121,7 +127,10 @@ def detect_fleet(
         models: The folder from `fit_fleet`, or one model file for all the assets.
         rows: A folder that gets ASSET.csv, the rows file, for each.
         events: A CSV file for the fleet's events. It is written on this machine.
-        force: Replace files that are not earlier rows or events files.
+        report: A folder that gets the overview, index.html, and a page for each asset.
+        state: A folder with ASSET.state for each, from which its logs carry on.
+        expected: Add each signal's expected value to the rows files.
+        force: Replace files that are not earlier outputs of their kind.
         **reading: The options of `read`, such as `time`, and `exclude` and `between`.
     """
     Reading().updated(**{name: value for name, value in reading.items() if name not in ("exclude", "between")})
@@ -131,7 +140,8 @@ def detect_fleet(
     if table and table.is_relative_to(source.path.resolve()):
         raise InputError(f"{events} would be written among the logs. Choose a place outside them.")
     check_outputs([(events, EVENTS)], [models, data], force)
-    job = Detecting(source, None if rows is None else Path(rows).absolute(), force, Path(models).absolute(), reading)
+    files, pages, states = (None if folder is None else Path(folder).absolute() for folder in (rows, report, state))
+    job = Detecting(source, files, force, Path(models).absolute(), reading, pages, states, expected)
     fleet = _run(job, scheduler, workers, table)
     if table:
         with whole_file(table) as file:
@@ -150,9 +160,18 @@ def _run(job: Job, scheduler: Any, workers: int | None, table: Path | None = Non
             stems = file_stems([asset.name for asset in assets]).values()
             check_outputs([(table, EVENTS)], map(job.file_for, stems), job.force)
         fleet = Fleet(run_all(client, job, assets))
+        if isinstance(job, Detecting) and job.report:  # even if all failed: the last one would pass for today's
+            entries = [
+                Entry(name, done.error, done.health, done.page.relative_to(job.report).as_posix() if done.page else "")
+                for name, done in fleet.outcomes.items()
+            ]
+            client.submit(job.write_overview, html_of(fleet_page(entries)), pure=False).result()
+            fleet = replace(fleet, report=job.report / OVERVIEW)
         if len(fleet.failed) == len(assets):
             name, reason = list(fleet.failed.items())[-1]
             raise InputError(f"None of the {len(assets):,} assets could be done. {name}: {reason}")
-        if unwritten := [name for name in fleet.failed if fleet.outcomes[name].file is None]:
+        if unwritten := [
+            name for name in fleet.failed if fleet.outcomes[name].events is None and not fleet.outcomes[name].file
+        ]:
             client.submit(job.set_aside, unwritten, pure=False).result()
     return fleet

@@ -1,5 +1,6 @@
 """What a worker does for its assets. It reads their logs and writes their files itself."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,16 +13,29 @@ from typing import Any, ClassVar
 import polars as pl
 
 from faultbound.base.errors import InputError
-from faultbound.base.outputs import MODEL, ROWS, Kind, check_outputs, make_folder, may_replace
+from faultbound.base.outputs import (
+    MODEL,
+    REPORT,
+    ROWS,
+    STATE,
+    Kind,
+    check_outputs,
+    make_folder,
+    may_replace,
+    whole_file,
+)
 from faultbound.detector.detector import load
 from faultbound.detector.fit import fit
 from faultbound.detector.plant import Plant
-from faultbound.detector.scan import scan
+from faultbound.detector.scan import Outputs, scan
 from faultbound.fleet.assets import Asset, Source, file_stems, marked_stem, name_in, plain_stem
 from faultbound.io.period_lists import of_asset
 from faultbound.io.table import Reading
+from faultbound.report.health import Health
 from faultbound.runtime.verdicts import JUDGED, OFF, STATUSES
 from faultbound.storage.model_file import write_model
+
+OVERVIEW, _PAGES = "index.html", "assets"
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,8 @@ class Outcome:
     notes: Sequence[str] = ()
     statuses: Counter[str] = field(default_factory=Counter)
     events: pl.DataFrame | None = None
+    health: Health | None = None
+    page: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -88,7 +104,7 @@ class Job(ABC):
             for asset, stem in zip(self.source.with_files(assets, Path(scratch), self._reading()), stems, strict=True):
                 try:
                     check_outputs([(file := self.file_for(stem), self.kind)], asset.files, self.force)
-                    outcome = self._one(asset, file)
+                    outcome = self._one(asset, file, stem)
                     for other in self._files_of(asset.name):
                         if other != file:
                             other.unlink()
@@ -104,7 +120,7 @@ class Job(ABC):
         return tuple(note.replace(str(asset.files[0]), f"{self.source.log} ({asset.name})") for note in notes)
 
     @abstractmethod
-    def _one(self, asset: Asset, file: Path | None) -> Outcome: ...
+    def _one(self, asset: Asset, file: Path | None, stem: str) -> Outcome: ...
 
 
 @dataclass(frozen=True)
@@ -117,7 +133,7 @@ class Fitting(Job):
         reading: Reading = self.options.get("reading") or Reading()
         return reading.taking(dict(self.options))
 
-    def _one(self, asset: Asset, file: Path | None) -> Outcome:
+    def _one(self, asset: Asset, file: Path | None, stem: str) -> Outcome:
         plant = Plant(**self.plant) if self.plant else None
         model = fit(list(asset.files), plant=plant, **self._of_asset(self.options, asset)).model
         card = model.card.model_copy(update={"notes": self._worded(asset, model.card.notes)})
@@ -130,12 +146,31 @@ class Fitting(Job):
 class Detecting(Job):
     models: Path
     reading: Mapping[str, Any]
+    report: Path | None = None
+    states: Path | None = None
+    expected: bool = False
     suffix, kind = ".csv", ROWS
 
     def prepare(self) -> list[Asset]:
         if not self.models.is_dir():
             load(self.models)
-        return super().prepare()
+        for folder in filter(None, (self.report, self.states)):
+            if folder.resolve().is_relative_to(self.source.path.resolve()):
+                raise InputError(f"{folder} would be written among the logs. Choose a folder outside them.")
+            if folder.is_file() or (folder.suffix in (".html", ".state") and not folder.is_dir()):
+                raise InputError(f"A fleet gets one file for each asset, so name a folder, not {folder.name}.")
+        assets = super().prepare()
+        if self.states:
+            make_folder(self.states)
+        if self.report:
+            make_folder(self.report / _PAGES)
+            check_outputs([(self.report / OVERVIEW, REPORT)], force=self.force)
+        return assets
+
+    def write_overview(self, html: str) -> None:
+        assert self.report
+        with whole_file(self.report / OVERVIEW) as file:
+            file.write(html.encode())
 
     def _assets(self) -> list[Asset]:
         """With those that have a model and no log, as nobody is watching them."""
@@ -155,19 +190,35 @@ class Detecting(Job):
         return Reading().taking(dict(self.reading))
 
     def set_aside(self, names: Sequence[str]) -> None:
-        """An old rows file would pass for this run's."""
-        for file in (file for name in names for file in self._files_of(name)):
+        """An old rows file or page would pass for this run's."""
+        stems = [stem(name) for name in names for stem in (marked_stem, plain_stem)]
+        pages = [page for page in map(self._page_for, stems) if page and page.is_file() and may_replace(page, REPORT)]
+        for file in {*pages, *(file for name in names for file in self._files_of(name))}:
             file.replace(file.with_name(f"{file.name}.stale"))
 
-    def _one(self, asset: Asset, file: Path | None) -> Outcome:
+    def _one(self, asset: Asset, file: Path | None, stem: str) -> Outcome:
+        page, state = self._page_for(stem), self._state_of(asset.name, stem)
         detector = load(model := self._model_of(asset.name))
-        check_outputs([(file, ROWS)], [model], self.force)
+        check_outputs([(file, ROWS), (page, REPORT), (state, STATE)], [model], self.force)
         options = self._of_asset(self.reading, asset)
-        found = scan(detector, asset.files, detector.reading().taking(options), file, None, **options)
+        to = Outputs(file, None, page, state, self.expected)
+        found = scan(detector, asset.files, detector.reading().taking(options), to, asset=asset.name, **options)
         is_seen = any(found.statuses[STATUSES[status]] for status in (*JUDGED, OFF))
         counts = ", ".join(f"{count:,} {status}" for status, count in found.statuses.items()) or "it has none"
         error = "" if is_seen else f"None of its rows could be judged ({counts})."
-        return Outcome(error, file, self._worded(asset, found.notes), found.statuses, found.events)
+        return Outcome(error, file, self._worded(asset, found.notes), found.statuses, found.events, found.health, page)
+
+    def _page_for(self, stem: str) -> Path | None:
+        return self.report and self.report / _PAGES / f"{stem}.html"
+
+    def _state_of(self, name: str, stem: str) -> Path | None:
+        """An asset keeps its state when another one's name makes it need a mark."""
+        if not self.states:
+            return None
+        marked, own = (self.states / f"{each}.state" for each in (marked_stem(name), stem))
+        plain = self.states / f"{plain_stem(name)}.state"
+        is_spelt_so = plain != own and plain.name in os.listdir(self.states)  # noqa: PTH208
+        return marked if marked.is_file() else plain if is_spelt_so else own
 
     def _model_of(self, name: str) -> Path:
         if not self.models.is_dir():

@@ -50,6 +50,7 @@ def shape_of(table: Table, signals: Collection[str]) -> Shape:
     label = match_names([reading.label or ""], others)[reading.label or ""]
     spare = [name for name in others if name not in watched and name != label and not is_quality_name(name)]
     if table.time is None:
+        spare = [name for name in spare if folded(name) != folded(reading.batch or "")]
         keys = keys_in(frame, None, [name for name in spare if holds_text(frame[name])])
         advice = "Name the time with --time. If the column is only a status, give --wide."
         flaw = f"{table.source} has rows that take turns by {listed(keys)}, but no time to join them by. {advice}"

@@ -103,10 +103,12 @@ def _screened(table: Table, signals: Collection[str], to_judge: bool) -> Table:
 def _as_it_was_read(frame: pl.DataFrame, origin: Table, reading: Reading, signals: Collection[str]) -> Table:
     """A frame from `read` brings its file's units, and the options that it was read with."""
     table = Table(frame, origin.source, named=origin.named, units=origin.units, notes=origin.notes)
+    batches = {"batch": reading.batch, "batch_clock": reading.batch_clock}
     if origin.time in frame.columns or reading.time:
-        table = with_time(table, Reading().updated(time=reading.time or origin.time), signals)
-    kept = origin.reading.updated(time=reading.time, wide=reading.wide, label=reading.label)
-    return replace(table, reading=kept, aside=origin.aside)
+        table = with_time(table, Reading().updated(time=reading.time or origin.time, **batches), signals)
+    kept = origin.reading.updated(time=reading.time, wide=reading.wide, label=reading.label, batch=reading.batch)
+    kept = kept.updated(batch_clock=table.reading.batch_clock)
+    return replace(table, reading=kept, aside=(*origin.aside, *table.aside))
 
 
 def frame_of(data: Data, source: str) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from copy import copy
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from datetime import time as time_of_day
@@ -14,7 +15,7 @@ from faultbound.base.arrays import Floats
 from faultbound.base.errors import InputError
 from faultbound.io.cells import holds_text, numbers_of
 from faultbound.io.dates import COMPACT_DATE, clock_seconds, dates_of, has_offset, settle_order
-from faultbound.io.table import Reading, Table
+from faultbound.io.table import Reading, Table, match_names
 from faultbound.io.time_columns import (
     DIGIT_DATE,
     EPOCH_RANGE,
@@ -45,6 +46,7 @@ class Stamper:
         self.columns, self._notes = find_clock(first, reading, signals)
         self.reading, self._spelling, self._zoned = reading, "", False
         self._unit, self._origin, self._last_clock, self._days = 1.0, 0.0, np.nan, 0
+        self._aside: tuple[str, ...] = ()
         if not self.columns:
             return
         day, *rest = (first.frame[name] for name in self.columns)
@@ -75,13 +77,25 @@ class Stamper:
             order = settle_order(chain([cells], map(self._cells, later)), reading, first.source)
             settled["date_order"] = order or reading.date_order
         self.reading = reading.model_copy(update=settled)
+        if reading.batch and (reading.batch_clock or self._starts_again(first, cells)):
+            note = f"{cells.name!r} starts again in each batch, so rows are taken in their order, evenly spaced."
+            self.reading, self._notes = reading.model_copy(update={"batch_clock": True}), (f"{first.source}: {note}",)
+            self._aside, self.columns = self.columns, ()
+
+    def _starts_again(self, table: Table, cells: pl.Series) -> bool:
+        """Whether an elapsed time rises within the batches, and falls between them."""
+        batch = match_names([self.reading.batch or ""], table.frame.columns).popitem()[1]
+        if batch is None or self._spelling == "date" or (times := copy(self)._parsed(cells)).dtype == pl.Datetime:
+            return False
+        steps, is_first = np.diff(seconds_of(times)), np.diff(table.frame[batch].forward_fill().rle_id()) > 0
+        return bool((steps[is_first] < 0).any() and np.nansum(np.sign(steps[~is_first])) > 0)
 
     def stamped(self, table: Table) -> Table:
         table = replace(table, reading=self.reading.updated(decimal_mark=table.reading.decimal_mark))
         if lengths := [c for c in table.frame if c.dtype == pl.Duration and c.name not in self.columns]:
             table = replace(table, frame=table.frame.with_columns(map(self._parsed, lengths)))
         if not self.columns:
-            return table.noting(*self._notes)
+            return replace(table, aside=(*table.aside, *self._aside)).noting(*self._notes)
         cells = self._cells(table)
         times = self._parsed(cells)
         if times.null_count() > cells.null_count():

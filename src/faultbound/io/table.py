@@ -30,6 +30,8 @@ class Reading(Strict, Options):
     long_columns: tuple[str, ...] = ()  # those of a long export's tags, and then of its values
     digit_dates: bool = False  # whether 2024031408 is a date, and not seconds since 1970
     label: str | None = None  # a column that is therefore neither a quality nor the names of tags
+    batch: str | None = None  # the column of batches' names
+    batch_clock: bool = False  # whether the time starts again in each batch, and so cannot order the rows
 
     def updated(self, **options: object) -> "Reading":
         """This reading, with those options changed that are not None. An empty text unsets one."""

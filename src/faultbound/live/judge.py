@@ -19,10 +19,11 @@ from faultbound.io.timeline import HOUR
 from faultbound.live.episodes import Episodes
 from faultbound.live.tally import Tally
 from faultbound.preprocess.steps import LATE, NO_CLOCK, REPEATED, block_rows
+from faultbound.runtime.acceptances import accept_standing
 from faultbound.runtime.events import LOST
 from faultbound.runtime.frames import events_frame, rows_frame
 from faultbound.runtime.intake import Intake, Row
-from faultbound.runtime.stream import Stream
+from faultbound.runtime.stream import Acceptance, Stream
 from faultbound.runtime.verdicts import BLAME, FAULT, NO_DATA, STATUS
 from faultbound.storage.model import Model
 
@@ -47,6 +48,8 @@ class Judge:
         self._latest: Row | None = None
         self._strangers: list[Row] = []
         self._resumed_at = np.nan
+        self._accepted: list[Acceptance] = []  # and not yet told
+        self._to_note: list[str] = []
 
     def save(self, path: PathLike, **notes: Any) -> None:
         rows = [row.stored() for row in ([self._latest, *self._strangers] if self._latest else [])]
@@ -56,9 +59,10 @@ class Judge:
         notes = self._intake.restore(path)
         if self.stream.latest_time != NO_CLOCK:
             self._resumed_at = self.stream.latest_time
-        self._episodes.resume(
-            notes.get("started", self.stream.open_events()["number"].tolist()), notes.get("silence", [])
-        )
+            is_dated = self.stream.latest_time >= EPOCH_RANGE[0]
+            self._kind = pl.Datetime("us", self.model.card.job.log.zone and "UTC") if is_dated else pl.Float64()
+        self._episodes.resume(notes["started"], notes.get("silence", []))
+        self._accepted = self._intake.accepted
         if rows := [Row(*fields) for fields in notes.get("rows", [])]:
             self._latest, self._strangers, self._kind = rows[0], rows[1:], _time_kind(rows[0])
         return notes
@@ -80,9 +84,22 @@ class Judge:
                 self._strangers = [*self._strangers[-min(run, _MOST_STRANGERS) :] * bool(run), row]
         return "".join([*parts, self._blocks(rows[first:], cells[first:])])
 
+    def accept(self, name: str | None) -> list[str]:
+        """`news` tells of it."""
+        self._accepted = accept_standing(self.stream, name)
+        return [acceptance.signal for acceptance in self._accepted]
+
     def news(self) -> str:
         """What has happened to the events without a row, as when a signal is accepted."""
-        return self._announce(self._episodes.changes(self.stream.latest_time))
+        accepted, self._accepted = self._accepted, []
+        if accepted:
+            self.tally.tell(f"Accepted {', '.join(acceptance.signal for acceptance in accepted)}.")
+        return self._acceptances(accepted) + self._announce(self._episodes.changes(self.stream.latest_time))
+
+    def _acceptances(self, accepted: list[Acceptance]) -> str:
+        """Every line is a verdict, so the next one tells."""
+        self._to_note += [acceptance.signal for acceptance in accepted]
+        return ""
 
     def silence(self, is_new: bool) -> str:
         """What to say while no row comes."""
@@ -138,6 +155,8 @@ class Judge:
             return ""
         self.fed_at = self.heard_at
         notes: dict[int, dict[str, Any]] = {int(k): {"missed": int(missed[k])} for k in np.flatnonzero(missed)}
+        if self._to_note:
+            notes.setdefault(0, {})["accepted"], self._to_note = ", ".join(self._to_note), []
         numbers = first_row + np.cumsum(stream.stepper.rows["step"][: len(rows)] != LATE)[judged] - 1
         ended = [event for what, event in changes if what == "end"]
         events = np.concatenate([*ended, stream.open_events()]) if ended or self._episodes.started else None
@@ -188,6 +207,11 @@ class EventJudge(Judge):
 
     def last_word(self) -> str:
         return _lines(pl.DataFrame({"event": "no-data", "time": None}))
+
+    def _acceptances(self, accepted: list[Acceptance]) -> str:
+        when = times_of(np.array([self.stream.latest_time]), self._kind) if self._kind else None
+        fields = ({"signal": a.signal, "expected": a.expected, "actual": a.actual} for a in accepted)
+        return "".join(_lines(pl.DataFrame({"event": "accept", "time": when, **own})) for own in fields)
 
     def silence(self, is_new: bool) -> str:
         self._is_blind = True

@@ -16,6 +16,7 @@ from faultbound.base.errors import InputError
 from faultbound.live.feeds import Feed
 from faultbound.live.judge import EventJudge, Judge
 from faultbound.live.outlets import Console, Outlet
+from faultbound.runtime.acceptances import answer_request
 
 # How soon silence, a wait that has run out or a request to stop is noticed.
 _POLL_SECONDS = 0.05
@@ -40,7 +41,7 @@ class Watch:
 
     def __post_init__(self) -> None:
         self._saved_at = self._warned_at = time.monotonic()
-        self._failed_at = -math.inf
+        self._failed_at = self._asked_at = -math.inf
         self._saved_rows, self._saved_unsent = 0, False
         self._stalled: set[str] = set()
 
@@ -114,7 +115,10 @@ class Watch:
         return len(full) == len(self.outlets) or any(not outlet.is_stalled for outlet in full)
 
     def _keep_up(self) -> None:
-        """Tell of outlets that have stalled, and save and acknowledge when that is due."""
+        """Take an operator's request, tell of outlets that have stalled, and save and acknowledge when that is due."""
+        if self.state and time.monotonic() - self._asked_at >= _POLL_SECONDS:
+            self._asked_at = time.monotonic()
+            answer_request(self.state, self._accept)
         stalled = {outlet.name for outlet in self.outlets if outlet.is_stalled}
         for name in stalled - self._stalled:
             self.judge.tally.tell(f"Lines are waiting, as {name} takes none.")
@@ -128,6 +132,12 @@ class Watch:
             or (self.judge.tally.judged > self._saved_rows and age >= self.save_every)
         ):
             self._try_to_save()
+
+    def _accept(self, name: str | None) -> list[str]:
+        taken = self.judge.accept(name)
+        self._write(self.judge.news())
+        self._try_to_save()
+        return taken
 
     def _try_to_save(self, lines: str = "") -> None:
         """A full disk is no reason to stop watching, and a broker sends nothing more without acknowledgements."""

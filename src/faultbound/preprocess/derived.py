@@ -52,8 +52,9 @@ def local_offsets(zone: str, seconds: Floats) -> Floats:
 
 
 @inline
-def derive(rules: Records, counts: Floats, cells: Floats, time: float, elapsed: float, step: Floats) -> None:
-    """`time` is the local one, and `elapsed` the periods since the last step."""
+def derive(rules: Records, counts: Floats, cells: Floats, time: float, elapsed: float, step: Floats) -> bool:
+    """`time` is the local one, and `elapsed` the periods since the last step. True if a batch begins."""
+    begins = False
     for r in range(len(rules)):
         rule, count = rules[r], counts[r]
         if rule.kind == _ANGLE:
@@ -65,8 +66,9 @@ def derive(rules: Records, counts: Floats, cells: Floats, time: float, elapsed: 
             count[0] += elapsed
             for k, column in ((1, rule.source), (2, rule.batch)):
                 if not np.isnan(cells[column]) and cells[column] != count[k]:
-                    count[0], count[k] = 0.0, cells[column]
+                    count[0], count[k], begins = 0.0, cells[column], begins or k == 2
             step[rule.signal] = count[0]
         else:
             whole = _DAY if rule.kind == _TIME_OF_DAY else 7 * _DAY
             step[rule.signal] = (time + _TO_MONDAY) % whole if abs(time) < np.inf else np.nan
+    return begins

@@ -42,6 +42,7 @@ ROW = np.dtype(
         ("still", "f8"),  # for how many rows every signal has repeated its value
         ("overdue", "f8"),  # its run of equal values, over the longest allowed
         ("restart", "?"),
+        ("begins", "?"),  # a batch
     ],
     align=True,
 )
@@ -206,7 +207,7 @@ def _advance(
         special |= columns[_IS_COUNTER, j] + columns[_HIDING_STEP, j] > 0 or not np.isnan(state.falls[j, 0])
     for i in range(first, count):
         row = rows[i]
-        row.restart = False
+        row.restart = row.begins = False
         if np.isnan(row.time):
             row.step = UNDATED
             continue
@@ -237,7 +238,7 @@ def _advance(
                     steps[filled, j] = np.nan
                 filled += 1
             _take(state, cells, rows, i, steps[filled, :logged], frozen[i], special)
-            derive(rules, state.counts, cells[i], row.time + row.offset, 1.0 + skipped, steps[filled])
+            row.begins = derive(rules, state.counts, cells[i], row.time + row.offset, 1.0 + skipped, steps[filled])
             row.step, filled = filled, filled + 1
         else:
             row.step = STOPPED if unknown <= SHORT_GAP else UNSURE

@@ -12,10 +12,11 @@ import polars as pl
 from faultbound.base.arrays import Flags, Floats, Ints, Records
 from faultbound.charts.bins import Binner
 from faultbound.charts.words import GAP, Clock, counted
+from faultbound.evaluation.batches import Batches
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Table
 from faultbound.io.timeline import StepCounts
-from faultbound.report.traces import MOST_TRACED, Traced, TracingStream, most_serious, seriousness
+from faultbound.report.traces import MOST_TRACED, Traced, TracingStream, most_serious, priority, seriousness
 from faultbound.runtime.events import EVENT, LOST
 from faultbound.runtime.frames import time_kind
 from faultbound.runtime.run import Run, check_same_clock, status_counts
@@ -50,17 +51,20 @@ class Digest:
         self.statuses: Counter[str] = Counter()
         self.missing: Counter[str] = Counter()
         self.traced: dict[tuple[int, int], Traced] = {}
+        self.batches = Batches(model)
         self._kind: pl.DataType | None = None
         self._log: Log | None = None
         self._steps, self._lost = StepCounts(), 0.0
 
-    def add_rows(self, table: Table, verdicts: Floats, faulty: Flags | None = None) -> None:
+    def add_rows(self, table: Table, verdicts: Floats, faulty: Flags | None = None, first_row: int = 0) -> None:
+        """`first_row` is the number of the piece's first row."""
         self._kind = time_kind(table)
+        self.batches.add_rows(table, verdicts, faulty)
         if self._log is None:
             shared = self.logs[0].binner if self.logs and isinstance(self._kind, pl.Datetime) else None
             self._log = Log(table.source, shared or Binner(1 + len(LANES), _BINS))
         log, status = self._log, verdicts[:, STATUS]
-        places = log.rows + np.arange(len(status), dtype=np.float64)
+        places = first_row + np.arange(len(status), dtype=np.float64)
         if table.time:
             places = seconds_of(table.frame[table.time])
             self._steps.add(places)
@@ -76,7 +80,8 @@ class Digest:
             if period := table.time and (self.model.card.job.log.period or self._steps.period()):
                 steps = np.diff(places, prepend=places[0] if log.end == -np.inf else log.end)
                 values[:, -1] = after_gap = steps > GAP * period
-                self._lost += float(np.sum(steps[after_gap] - period))
+                if not self.model.card.job.log.batch:  # between batches there is nothing to monitor
+                    self._lost += float(np.sum(steps[after_gap] - period))
             log.binner.add(places, values)
             log.start, log.end = min(log.start, places[0]), max(log.end, places[-1])
         counts = status_counts(status)
@@ -90,8 +95,9 @@ class Digest:
     def end_log(self, events: Records, traced: Mapping[int, Traced] | None = None) -> None:
         assert self._log is not None
         self._log.events = events
+        self.batches.end_log()
         self.traced |= {(len(self.logs), number): each for number, each in (traced or {}).items()}
-        ranked = sorted(self.traced.items(), key=lambda item: (-item[1].seriousness, item[0]))
+        ranked = sorted(self.traced.items(), key=lambda item: (-item[1].priority, item[0]))
         self.traced = dict(ranked[:MOST_TRACED])
         self.logs.append(self._log)
         self._log = None
@@ -114,7 +120,7 @@ class Digest:
     def lost(self) -> float:
         """The time for which the logs have no rows, within them and between them."""
         spans = sorted((log.start, log.end) for log in self.logs if log.start <= log.end)
-        if self.clock.kind != "dates" or not spans:
+        if self.clock.kind != "dates" or not spans or self.model.card.job.log.batch:
             return self._lost
         starts, ends = np.transpose(spans)
         steps = starts[1:] - np.maximum.accumulate(ends)[:-1]
@@ -144,6 +150,16 @@ class Digest:
     def ranked(self, count: int) -> list[int]:
         return most_serious(seriousness(self.events, self.model.card.limit), count)
 
+    def pictured(self) -> list[int]:
+        """The events that deserve a picture, the first of them most."""
+        weights = priority(self.events, self.model.card.limit)
+        return [index for index in most_serious(weights, MOST_TRACED) if self.incidents[index]]
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The first and the last place of the rows."""
+        return min(log.start for log in self.logs), max(log.end for log in self.logs)
+
     @cached_property
     def names(self) -> list[str]:
         """The logs without their folders, which a page that is passed around need not show, if they still differ."""
@@ -152,7 +168,7 @@ class Digest:
 
     def subject(self) -> str:
         names = self.names[0] if len(self.logs) == 1 else counted(len(self.logs), "log")
-        start, end = min(log.start for log in self.logs), max(log.end for log in self.logs)
+        start, end = self.extent
         parts = [names, counted(self.statuses.total(), "row")]
         if start <= end and (self.clock.kind == "dates" or (self.clock.kind == "seconds" and len(self.logs) == 1)):
             parts.append(f"{self.clock.moment(start)} to {self.clock.moment(end)} {self.clock.zone or ''}".strip())
@@ -163,7 +179,7 @@ def digest_of(model: Model, runs: Sequence[Run], faulty: Sequence[Flags] | None 
     check_same_clock([run.table for run in runs])
     digest = Digest(model)
     for k, run in enumerate(runs):
-        digest.add_rows(run.table, run.verdicts, faulty[k] if faulty else None)
+        digest.add_rows(run.table, run.verdicts, faulty[k] if faulty else None, run.first_row)
         digest.end_log(run.events)
     return digest
 
@@ -172,7 +188,7 @@ def trace_events(digest: Digest, runs: Sequence[Run], events: Sequence[int]) -> 
     """Verdicts do not keep the expected values, so the logs that hold these events are judged again."""
     for owner in {int(digest.owners[event]) for event in events}:
         numbers = [int(digest.events["number"][event]) for event in events if digest.owners[event] == owner]
-        stream = TracingStream(digest.model, numbers)
+        stream = runs[owner].resumed(TracingStream(digest.model, numbers))
         for _, count in stream.stepper.load(runs[owner].table):
             stream.push(count)
             if len(stream.traced) == len(numbers):

@@ -10,7 +10,7 @@ from faultbound.evaluation.judged import Judged
 from faultbound.evaluation.measures import Measures
 from faultbound.preprocess.labels import HEALTHY, Labels
 from faultbound.report import error_pictures as errors
-from faultbound.report.detection_page import findings_section, timeline_section
+from faultbound.report.detection_page import batch_section, findings_section, timeline_section
 from faultbound.report.digest import digest_of
 from faultbound.report.fit_page import how_fitted, portraits
 
@@ -42,6 +42,7 @@ def evaluation_page(found: Measures, result: Judged, labels: Labels | None) -> P
         [_tiles(found), Bullets(_sentences(found, model.card.promise.target, labels))],
         [
             timeline_section(digest),
+            batch_section(digest),
             Section("Errors", wrong),
             Section("All the figures", [Facts(list(found.facts().items()))]),
             findings_section(digest, result.notes),
@@ -80,6 +81,8 @@ def _sentences(found: Measures, target: Target, labels: Labels | None) -> list[s
         over = "over that, though it could be chance" if rate.low <= target.far else "clearly over that"
         verdict = "within that" if rate.value <= target.far else over
         lines.append(f"The fit aimed at {target.asked} false alarms. The {percent(rate.value)} here is {verdict}.")
+    if found.batches:
+        lines.append(f"By batch: {found.batches}.")
     if delay := found.facts().get("Mean delay"):
         lines.append(f"The first alarm came {delay} into an incident, on average.")
     if found.unjudged_rows:

@@ -13,10 +13,14 @@ from faultbound.charts.words import plain
 
 def write_page(page: Page, path: PathLike, inputs: Iterable[PathLike] = (), force: bool = False) -> Path:
     check_outputs([(path, REPORT)], inputs, force)
-    html = _templates().get_template("page.html").render(page=page, version=__version__)
+    html = html_of(page)
     with whole_file(path) as file:
         file.write(html.encode())
     return Path(path)
+
+
+def html_of(page: Page) -> str:
+    return str(_templates().get_template("page.html").render(page=page, version=__version__))
 
 
 def plot_page(page: Page, figure: Any = None) -> Any:

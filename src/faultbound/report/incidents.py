@@ -6,9 +6,10 @@ from faultbound.charts.blocks import Grid, Link
 from faultbound.charts.words import counted, is_a_yes, number, told_apart
 from faultbound.report.digest import Digest
 from faultbound.runtime.events import KINDS
-from faultbound.runtime.frames import also_named
+from faultbound.runtime.frames import also_named, within_turn
 
 NO_CAUSE = "no clear cause"
+_FEED = "the whole feed"
 _MOST_CAUSES = 15
 
 
@@ -39,10 +40,22 @@ class Incident:
         signal = signals[event["blame"]] if 0 <= event["blame"] < len(signals) else None
         self._verb = "was estimated at" if signal is None else "rose by" if signal.kind == "counter" else "read"
         values = actual, expected = event[["actual", "expected"]].tolist()
+        values = within_turn(signal, np.array(values)).tolist() if signal else values
         words = {code: word for word, code in signal.codes.items()} if signal else {}
         self.actual, self.expected = (
             words.get(np.rint(value), text) for value, text in zip(values, told_apart(*values), strict=True)
         )
+        self.gap = ""
+        if abs(actual - expected) > 0 and not words and self.kind != "frozen":
+            self.gap = f"{'+' if actual > expected else '−'}{number(abs(actual - expected))} {self.unit}".strip()
+        self._is_carried = self.kind != "lost" and bool(start < digest.logs[digest.owners[index]].start < np.inf)
+        if self.kind == "lost" and event["blame"] < 0 and (running := model.card.job.log.condition):
+            self.blame = ", ".join(running.names)
+        elif (
+            self.kind == "lost"
+            and 1 + np.sum(event["also"] >= 0) + event["others"] == len(model.card.job.log.logged) > 1
+        ):
+            self.blame, self.also = _FEED, ""
         self._state = {"process": "", "drift": "drifting"}.get(self.kind, self.kind)
         if self.actual and self.expected and self.actual != self.expected and not (self.kind == "frozen" or words):
             size = f"{number(100 * abs(actual / expected - 1), 2)}% " if signal is None and expected else ""
@@ -51,9 +64,10 @@ class Incident:
     @property
     def when(self) -> str:
         where = f" in {self.log}" if self.log else ""
+        start = self.start + " (before this log)" * self._is_carried
         if self.is_open:
-            return f"From {self.start}{where}, and still open when the log ends {self.length} later"
-        return f"From {self.start} to {self.end}{where} ({self.length})"
+            return f"From {start}{where}, and still open when the log ends {self.length} later"
+        return f"From {start} to {self.end}{where} ({self.length})"
 
     @property
     def title(self) -> str:
@@ -63,13 +77,15 @@ class Incident:
     def what(self) -> str:
         unit = f" {self.unit}" * bool(self.unit)
         if self.kind == "lost":
-            return f"No new values came of {self.blame}" + f", nor of {self.also}" * bool(self.also) + "."
+            names = self.blame + f", {self.also}" * bool(self.also)
+            return "No new values came at all." if self.blame == _FEED else f"There were no readings of {names}."
         if self.kind == "frozen":
             told = f"{self.blame} stopped changing" + f", at {self.actual}{unit}" * bool(self.actual)
         elif self.actual and self.expected and self.actual != self.expected:
             told = f"At worst, {self.blame} {self._verb} {self.actual}{unit} where {self.expected}{unit} was expected"
         else:
             told = "No one signal stood out" if self.blame == NO_CAUSE else f"{self.blame} was most to blame"
+        told += ". It got there too slowly for an alarm" * (self.kind == "drift")
         named = f" The fault was classed as “{self.fault}”." * bool(self.fault)
         return f"{told}." + f" Also blamed: {self.also}." * bool(self.also) + named
 
@@ -96,9 +112,9 @@ def events_grid(digest: Digest, most: int) -> Grid:
 
 
 def causes_grid(digest: Digest) -> Grid:
-    """All the events, summed by what was blamed."""
-    names, blame = [NO_CAUSE, *digest.model.causes], digest.events["blame"] + 1
-    lengths = np.ptp(digest.spans, axis=1) + digest.clock.period
+    """All the incidents, summed by what was blamed."""
+    names, blame = [NO_CAUSE, *digest.model.causes], digest.events["blame"][digest.incidents] + 1
+    lengths = np.ptp(digest.spans[digest.incidents], axis=1) + digest.clock.period
     counts, totals = np.bincount(blame), np.bincount(blame, lengths)
     order = np.argsort(-totals, kind="stable")[: np.count_nonzero(counts)]
     groups = [(names[cause], [cause]) for cause in order[:_MOST_CAUSES]]

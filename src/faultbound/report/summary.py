@@ -6,12 +6,14 @@ from faultbound.charts.words import counted, share
 from faultbound.report.digest import Digest
 from faultbound.report.fit_page import promise_tile
 from faultbound.report.incidents import Incident
+from faultbound.runtime.events import alarms_among
 
 _MOST_TOLD = 3
+STOPPED = "with the plant off"
 _UNJUDGED = {
     "no-data": "without readings",
     "cannot-judge": "outside what the detector can judge",
-    "off": "with the plant off",
+    "off": STOPPED,
     "warming-up": "warming up",
 }
 # With more of the time unwatched than this, "no incidents" must not stand alone.
@@ -37,6 +39,8 @@ def headline(digest: Digest) -> str:
     if not judged_rows(digest):
         return "Nothing could be judged" if digest.statuses else "The log has no rows"
     if not count:
+        if len(digest.events) and unseen <= _MUCH_UNWATCHED:
+            return f"No incidents, but {Incident(digest, digest.ranked(1)[0]).title.removesuffix(' lost')} was lost"
         return "No incidents" + f", but {share(unseen)} of the time was not monitored" * (unseen > _MUCH_UNWATCHED)
     worst = Incident(digest, digest.ranked(1)[0])
     if count == 1:
@@ -66,7 +70,7 @@ def sentences(digest: Digest) -> list[str]:
     if count > _MOST_TOLD:
         lines.append(f"Those are the {_MOST_TOLD} most serious of {count:,} events, by length and score.")
     card, alarms, judged = digest.model.card, digest.statuses["alarm"], judged_rows(digest)
-    if alarms and not digest.incidents.any():
+    if alarms and not len(alarms_among(digest.events)):
         lines.append(
             f"{counted(alarms, 'row')} passed the limit, but never the {card.delays.on} in a row that open an event."
         )
@@ -79,6 +83,8 @@ def sentences(digest: Digest) -> list[str]:
     parts = [f"{digest.clock.span(length)} {reason}" for reason, length in lengths.items()]
     if digest.statuses:
         lines.append(f"Not monitored: {', '.join(parts)}." if parts else "Every row was monitored.")
+    if drifting := digest.statuses["drifting"]:
+        lines.append(f"{counted(drifting, 'row')} showed a drift: no alarm, but a signal stood off what was expected.")
     if degraded := digest.statuses["degraded"]:
         lines.append(f"{counted(degraded, 'row')} looked healthy, but with some signals missing.")
     return [*lines, digest.model.claims()[0]]

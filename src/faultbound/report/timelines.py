@@ -1,15 +1,23 @@
 """The pictures of a log: its timeline, each event's signals, and the trend. Matplotlib loads only with them."""
 
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from faultbound.base.arrays import Floats
+from faultbound.charts.bins import Binner, Bins
 from faultbound.charts.blocks import Picture
+from faultbound.evaluation.judged import Judged
 from faultbound.io.stamps import seconds_of
-from faultbound.report.digest import LANES, Digest
+from faultbound.report.digest import LANES, MOST_TIMELINES, Digest
 from faultbound.report.incidents import Incident
-from faultbound.report.traces import MOST_TRACED
+from faultbound.report.traces import traced_values, with_band
+from faultbound.runtime.events import DRIFT, FROZEN, LOST
+from faultbound.runtime.frames import turn_of
 from faultbound.trend.outlook import Trend
 
 _CAPTION = (
@@ -17,6 +25,7 @@ _CAPTION = (
     "the band runs from the lowest to the highest. The bars mark the rows that were not ok: the more, the higher. "
     "The most serious events are shaded and numbered."
 )
+_SIGNAL_BINS = 800
 _TREND_CAPTION = "The median score of each stretch of rows since the last sudden fall. Later stretches are shorter."
 
 
@@ -29,8 +38,12 @@ def timelines(digest: Digest) -> list[Picture]:
         if log.binner is None or not len((bins := log.binner.bins()).first):
             continue
         own = is_joined | (digest.owners == owner)
-        numbered = {index + 1: digest.spans[index] for index in digest.ranked(MOST_TRACED) if own[index]}
-        line = charts.Timeline(digest.clock, digest.model.card.limit, bins, LANES, digest.spans[own], numbered)
+        spans = np.clip(digest.spans, bins.first[0], bins.last[-1])  # an event may have begun before the logs
+        numbered = {index + 1: spans[index] for index in digest.pictured() if own[index]}
+        kinds = digest.events["kind"]
+        lanes = {"event": kinds <= FROZEN, "drift event": kinds == DRIFT, "signal lost": kinds == LOST}
+        events = {lane: spans[own & is_its] for lane, is_its in lanes.items()}
+        line = charts.Timeline(digest.clock, digest.model.card.limit, bins, LANES, events, numbered)
         title = "The score and its limit" if is_joined else digest.names[owner]
         height = charts.SCORE_HEIGHT + charts.LANE_HEIGHT * len(line.bars()) + 0.75
         draw = partial(charts.draw_timeline, line=line)
@@ -39,26 +52,51 @@ def timelines(digest: Digest) -> list[Picture]:
 
 
 def event_picture(digest: Digest, index: int) -> list[Picture]:
-    from faultbound.charts import timeline as charts
-
-    model, incident = digest.model, Incident(digest, index)
+    incident, (start, end) = Incident(digest, index), digest.spans[index]
     if not incident.traced or not incident.traced.causes:
         return []
+    shown = {c: with_band(bins, (bins.last < start) | (bins.first > end)) for c, bins in incident.traced.causes.items()}
+    return [_traces_picture(digest, f"Event {incident.number}: {incident.title}", shown, digest.spans[[index]])]
+
+
+def signal_pictures(digest: Digest, result: Judged, cause: int) -> list[Picture]:
+    """One cause through all the logs. Dated logs share a picture."""
+    is_joined = digest.clock.kind == "dates" or len(digest.logs) == 1
+    binners, events = defaultdict[int, Binner](lambda: Binner(4, _SIGNAL_BINS)), digest.events
+    for owner, run in enumerate(result.runs if is_joined else result.runs[:MOST_TIMELINES]):
+        table, values = run.table, traced_values(result.values_of(run)[:, :, [cause]])
+        places = seconds_of(table.frame[table.time]) if table.time else run.first_row + np.arange(float(len(values)))
+        binners[0 if is_joined else owner].add(places[np.isfinite(places)], values[np.isfinite(places)])
+    is_its = digest.incidents & ((events["blame"] == cause) | (events["also"] == cause).any(axis=1))
+    pictures = []
+    for owner, binner in binners.items():
+        bins, own = binner.bins(), is_joined | (digest.owners == owner)
+        is_quiet = np.ones(len(bins.first), np.bool_)
+        for start, end in digest.spans[own]:
+            is_quiet &= (bins.last < start) | (bins.first > end)
+        if len(bins.first):
+            title = "Actual against expected" if is_joined else digest.names[owner]
+            picture = _traces_picture(digest, title, {cause: with_band(bins, is_quiet)}, digest.spans[own & is_its])
+            pictures.append(replace(picture, height=picture.height + 1))
+    return pictures
+
+
+def _traces_picture(digest: Digest, title: str, shown: Mapping[int, Bins], events: Floats) -> Picture:
+    from faultbound.charts.signals import Trace, draw_traces
+
+    model, traces = digest.model, []
     causes, signals, plant = list(model.causes.items()), model.card.job.log.signals, model.card.job.plant
-    traces = []
-    for cause, bins in incident.traced.causes.items():
+    for cause, bins in shown.items():
         name, unit = causes[cause]
         if cause < len(signals):
             unit = f"{unit} per row".strip() if signals[cause].kind == "counter" else unit
-            traces.append(charts.Trace(name, unit, bins, codes=signals[cause].codes))
+            traces.append(Trace(name, unit, bins, codes=signals[cause].codes, turn=turn_of(signals[cause])))
         else:
             parameter = plant.parameters.get(list(model.method.suspects)[cause - len(signals)]) if plant else None
-            traces.append(charts.Trace(name, unit, bins, parameter.margin if parameter else None))
-    (start, end), height = digest.spans[index], 2.5 if any(trace.is_close for trace in traces) else 1.9
-    draw = partial(charts.draw_traces, traces=traces, clock=digest.clock, start=start, end=end)
-    return [
-        Picture(f"Event {incident.number}: {incident.title}", "", draw, height, (0.7, 0.42, 0.25, 0.4), titled=False)
-    ]
+            traces.append(Trace(name, unit, bins, parameter.margin if parameter else None))
+    draw = partial(draw_traces, traces=traces, clock=digest.clock, events=events)
+    height = 2.8 if any(trace.shows_gap for trace in traces) else 1.9
+    return Picture(title, "", draw, height, (0.7, 0.42, 0.25, 0.4), titled=False)
 
 
 def trend_picture(digest: Digest, trend: Trend) -> list[Picture]:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Floats, Records
+from faultbound.base.arrays import Flags, Floats, Records
 from faultbound.charts.bins import Binner, Bins
-from faultbound.preprocess.steps import LATE, NO_CLOCK, block_rows
+from faultbound.preprocess.steps import LATE, NO_CLOCK
 from faultbound.runtime.events import LOST
-from faultbound.runtime.stream import Stream
+from faultbound.runtime.expected import ExpectingStream
 from faultbound.storage.model import Model
 
 MOST_TRACED = 20
@@ -18,17 +18,18 @@ MOST_PANELS = 3
 # An event is shown with half of its length on either side, within these counts of rows.
 _CONTEXT = 60, 1000
 _HELD_BINS, _SHOWN_BINS = 1200, 400
+_FEWEST_QUIET = 20
 
 
 class Traced(NamedTuple):
-    """For each cause that is shown, bins of its actual and its expected value."""
+    """For each cause that is shown, bins of its `traced_values`."""
 
-    seriousness: float
+    priority: float
     causes: dict[int, Bins]
 
 
 class _Rows(NamedTuple):
-    """Consecutive rows from number `start` on: the actual value of each cause, then the expected ones."""
+    """Consecutive rows from number `start` on, with their `traced_values`."""
 
     start: int
     places: Floats
@@ -41,39 +42,52 @@ def seriousness(events: Records, limit: float) -> Floats:
     return np.asarray(np.sqrt(events["last"] - events["first"] + 1) * np.log(1.1 + excess) * (events["kind"] != LOST))
 
 
+def priority(events: Records, limit: float) -> Floats:
+    """For a picture. What is still open comes first, and a loss has nothing to show."""
+    return np.where(events["kind"] == LOST, -np.inf, seriousness(events, limit) + 1e9 * events["open"])
+
+
+def traced_values(values: Floats) -> Floats:
+    """From an `ExpectingStream`'s: a block of columns for actual, expected, band, and actual less expected."""
+    return np.hstack([values[:, 0], values[:, 1], values[:, 2], values[:, 0] - values[:, 1]])
+
+
+def with_band(bins: Bins, is_quiet: Flags) -> Bins:
+    """For a method that gives no band: how far the signal lay from its expected value in most of the quiet bins."""
+    reach = np.fmax(-bins.low[:, 3], bins.high[:, 3])[is_quiet & (bins.known[:, 3] > 0)]
+    if bins.known[:, 2].any() or len(reach) < _FEWEST_QUIET:
+        return bins
+    total, known = bins.total.copy(), bins.known.copy()
+    total[:, 2], known[:, 2] = np.quantile(reach, 0.99), 1
+    return bins._replace(total=total, known=known)
+
+
 def most_serious(weights: Floats, count: int) -> list[int]:
     return list(np.argsort(-weights, kind="stable")[:count].tolist())
 
 
-class TracingStream(Stream):
+class TracingStream(ExpectingStream):
     """After `finish`, `traced` holds the most serious events, or those `wanted`, by their number."""
 
-    def __init__(self, model: Model, wanted: Collection[int] | None = None) -> None:
-        super().__init__(model, block_rows(model.card.job.log))
+    def __init__(self, model: Model, wanted: Collection[int] | None = None, keeps: bool = False) -> None:
+        super().__init__(model, keeps)
         self.traced: dict[int, Traced] = {}
         self._wanted = wanted
         self._recent: deque[_Rows] = deque()
-        self._rows = self._binned = self._filled = 0
+        self._rows = self._binned = 0
         self._new_events: list[Records] = []
         self._waiting = self._events[:0]  # closed, but the rows after them have yet to come
         self._binners: dict[int, Binner] = {}
 
     def push_part(self, first: int, count: int) -> int:
-        # Some methods give an expected value only in alarm, and the buffers still hold earlier rows.
-        scores, details = self.scorer.scores, len(self.model.method.details)
-        most = slice(None) if first == 0 else slice(self._filled)
-        scores.expected[most] = scores.extras[most, details:] = np.nan
-        closed = len(self.closed)
+        closed, self._rows = len(self.closed), self.rows_taken
         stop = super().push_part(first, count)
         self._new_events += self.closed[closed:]
         rows = self.stepper.rows[first:stop]
-        rows = rows[(rows["step"] != LATE) & ~np.isnan(rows["time"])]  # those that events count
-        steps, self._filled = np.maximum(rows["step"], 0), int(rows["step"].max(initial=0)) + 1
-        estimates = slice(details, details + len(self.model.method.suspects))
-        values = np.hstack([self.stepper.steps[steps], scores.extras[steps, estimates], scores.expected[steps]])
-        values[rows["step"] < 0] = np.nan
+        is_counted = (rows["step"] != LATE) & ~np.isnan(rows["time"])  # as events count rows
+        rows = rows[is_counted]
         places = np.where(rows["time"] == NO_CLOCK, self._rows + np.arange(len(rows)), rows["time"])
-        self._recent.append(_Rows(self._rows, places, values))
+        self._recent.append(_Rows(self._rows, places, traced_values(self.values[first:stop][is_counted])))
         self._rows += len(rows)
         return stop
 
@@ -88,9 +102,10 @@ class TracingStream(Stream):
 
     def _catch_up(self, is_over: bool) -> None:
         events, self._new_events = np.concatenate([self._waiting, *self._new_events]), []
-        weights = seriousness(events, self.model.card.limit)
+        events = events[events["kind"] != LOST]
+        weights = priority(events, self.model.card.limit)
         if self._wanted is None:
-            held = [traced.seriousness for traced in self.traced.values()]
+            held = [traced.priority for traced in self.traced.values()]
             best = np.array(most_serious(np.r_[held, weights], MOST_TRACED), np.int64)
             self.traced = {number: traced for k, (number, traced) in enumerate(self.traced.items()) if k in best}
             kept = np.sort(best[best >= len(held)]) - len(held)
@@ -113,7 +128,7 @@ class TracingStream(Stream):
         if binner := self._binners.get(number):
             start = self._binned
         else:
-            binner = Binner(2 * len(self.model.causes), _HELD_BINS)
+            binner = Binner(4 * len(self.model.causes), _HELD_BINS)
         for rows in self._recent:
             part = slice(max(start - rows.start, 0), max(stop - rows.start, 0))
             binner.add(rows.places[part], rows.values[part])
@@ -137,4 +152,6 @@ class TracingStream(Stream):
             gaps = abs(np.nansum(during[:, outputs] - during[:, count + outputs], axis=0))
             noise = [output.noise.spread for output in plant.outputs.values()]
             causes = [*causes[: MOST_PANELS - 1], int(outputs[np.argmax(gaps / noise)])]
-        return {cause: bins.columns([cause, count + cause]).at_most(_SHOWN_BINS) for cause in causes}
+        if not len(bins.first):  # it ended before a state's last row
+            return {}
+        return {cause: bins.columns([cause + k * count for k in range(4)]).at_most(_SHOWN_BINS) for cause in causes}

@@ -6,6 +6,7 @@ import polars as pl
 from faultbound.base.arrays import Floats
 from faultbound.io.table import Table
 from faultbound.preprocess.steps import REPEATED, block_rows
+from faultbound.runtime.frames import within_turn
 from faultbound.runtime.stream import Stream
 from faultbound.storage.model import Model
 
@@ -13,10 +14,10 @@ from faultbound.storage.model import Model
 class ExpectingStream(Stream):
     """After each `push`, `values` holds for each row the actual value of every cause, the expected one and its band."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, keeps: bool = True) -> None:
         super().__init__(model, block_rows(model.card.job.log))
         self.values = np.full((len(self.verdicts), 3, len(model.causes)), np.nan)
-        self.expected = self.values[:0]
+        self.expected, self._keeps = self.values[:0], keeps
         self._filled, self._latest = 0, self.values[0].copy()
 
     def push_part(self, first: int, count: int) -> int:
@@ -27,7 +28,8 @@ class ExpectingStream(Stream):
         stop = super().push_part(first, count)
         steps, values = self.stepper.rows["step"][first:stop], self.values[first:stop]
         taken, self._filled = np.maximum(steps, 0), int(steps.max(initial=0)) + 1
-        values[:, 0] = np.hstack([self.stepper.steps[taken], scores.extras[taken, details:]])
+        estimates = scores.extras[taken, details : details + len(self.model.method.suspects)]
+        values[:, 0] = np.hstack([self.stepper.steps[taken], estimates])
         values[:, 1], values[:, 2] = scores.expected[taken], scores.bands[taken]
         values[steps < 0] = np.nan
         for row in np.flatnonzero(steps == REPEATED):
@@ -36,7 +38,9 @@ class ExpectingStream(Stream):
         return stop
 
     def run(self, table: Table) -> Floats:
-        """Also fills `expected` with the `values` of the table's rows."""
+        """One that `keeps` them also fills `expected` with the `values` of the table's rows."""
+        if not self._keeps:
+            return super().run(table)
         verdicts = np.empty((table.frame.height, self.verdicts.shape[1]))
         self.expected = np.empty((table.frame.height, *self.values.shape[1:]))
         for which, count in self.stepper.load(table):
@@ -47,11 +51,7 @@ class ExpectingStream(Stream):
 
 def expected_frame(model: Model, values: Floats) -> pl.DataFrame:
     """A column for each logged signal. A condition is expected to be what it is, and a counter's value is its rise."""
-    columns = []
-    for j, signal in enumerate(model.card.job.log.logged):
-        column = values[:, 0 if signal.condition else 1, j]
-        if signal.kind == "angle":  # in the turn that its centre lies in
-            lowest = -180 if signal.centre < 0 and not signal.source else 0
-            column = (column - lowest) % 360 + lowest
-        columns.append(pl.Series(signal.name, column, nan_to_null=True))
-    return pl.DataFrame(columns)
+    return pl.DataFrame(
+        pl.Series(signal.name, within_turn(signal, values[:, 0 if signal.condition else 1, j]), nan_to_null=True)
+        for j, signal in enumerate(model.card.job.log.logged)
+    )

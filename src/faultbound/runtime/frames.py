@@ -8,7 +8,8 @@ import polars as pl
 
 from faultbound.base.arrays import Floats, Records
 from faultbound.io.stamps import times_of
-from faultbound.io.table import Table
+from faultbound.io.table import Table, folded
+from faultbound.preprocess.schema import Signal
 from faultbound.runtime.events import KINDS, LOST
 from faultbound.runtime.verdicts import ALARM, BLAME, DETAILS, FAULT, SCORE, STATUS, STATUSES
 from faultbound.storage.model import Model
@@ -28,6 +29,8 @@ def rows_frame(model: Model, table: Table, verdicts: Floats, first_row: int = 0)
     ]
     if model.method.faults:
         columns.append(_named("fault", model.method.faults, verdicts[:, FAULT]))
+    if batch := model.card.job.log.batch:
+        columns += [column.alias("batch") for column in table.frame if folded(column.name) == folded(batch)][:1]
     details = enumerate(model.method.details, DETAILS)
     return pl.DataFrame([*columns, *(pl.Series(name, verdicts[:, k], nan_to_null=True) for k, name in details)])
 
@@ -35,11 +38,15 @@ def rows_frame(model: Model, table: Table, verdicts: Floats, first_row: int = 0)
 def events_frame(model: Model, events: Records, time: pl.DataType | None) -> pl.DataFrame:
     """`time` is the kind of the log's time column. Without one, events start and end at row numbers."""
     ends = [("start", "first"), ("end", "last")]
-    names, values = list(model.causes), ["expected", "actual", *(["low", "high"] if model.method.suspects else [])]
+    names, figures = list(model.causes), ["expected", "actual", *(["low", "high"] if model.method.suspects else [])]
     # A loss without a cause is that of the `running` condition.
     is_unsure = (events["kind"] == LOST) & (events["blame"] < 0)
     switches = ", ".join(condition.names) if (condition := model.card.job.log.condition) else ""
     also = [also_named(names, *parts) for parts in zip(events["also"].tolist(), events["others"].tolist(), strict=True)]
+    readings = {name: events[name].copy() for name in figures}
+    for j, signal in enumerate(model.card.job.log.logged):
+        for values in readings.values() if signal.kind == "angle" else ():
+            values[events["blame"] == j] = within_turn(signal, values[events["blame"] == j])
     return pl.DataFrame(
         [
             *(
@@ -50,13 +57,25 @@ def events_frame(model: Model, events: Records, time: pl.DataType | None) -> pl.
             _named("kind", KINDS, events["kind"]),
             pl.Series("peak_score", events["peak"].copy(), nan_to_null=True),
             _named("blame", [*names, switches], np.where(is_unsure, len(names), events["blame"])),
-            *(pl.Series(name, events[name].copy(), nan_to_null=True) for name in values),
+            *(pl.Series(name, values, nan_to_null=True) for name, values in readings.items()),
             _named("unit", model.causes.values(), events["blame"]),
             pl.Series("also", also, dtype=pl.String),
             _named("fault", model.method.faults, events["fault"]),
             *([_named("seen_by", model.method.views, events["seen_by"])] if model.method.views else []),
         ]
     )
+
+
+def turn_of(signal: Signal) -> float | None:
+    """Angles are unwrapped inside. They are shown in the turn that their centre lies in, which starts here."""
+    return None if signal.kind != "angle" else -180 if signal.centre < 0 and not signal.source else 0
+
+
+def within_turn(signal: Signal, values: Floats) -> Floats:
+    if (lowest := turn_of(signal)) is None:
+        return values
+    # A reading that is further out is no angle, and was not unwrapped.
+    return np.where(abs(values) <= 900, (values - lowest) % 360 + lowest, values)
 
 
 def also_named(names: list[str], also: list[int], others: int) -> str:

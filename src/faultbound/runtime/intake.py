@@ -6,6 +6,7 @@ A file is resampled, sorted and checked for its period as a whole. Here the same
 import math
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ import polars as pl
 
 from faultbound.base.arrays import Floats
 from faultbound.base.durations import seconds_in
-from faultbound.base.errors import listed, suggestion
+from faultbound.base.errors import InputError, listed, suggestion
 from faultbound.base.outputs import PathLike
 from faultbound.io.resampler import Aligner
 from faultbound.io.stamps import is_time_name
@@ -21,8 +22,9 @@ from faultbound.io.table import folded, match_names
 from faultbound.io.timeline import PERIOD_TOLERANCE, check_period, forward_steps
 from faultbound.preprocess.schema import Schema
 from faultbound.preprocess.steps import NO_CLOCK
+from faultbound.runtime.acceptances import accept_standing, standing_of
 from faultbound.runtime.state import read_state, write_state
-from faultbound.runtime.stream import Stream
+from faultbound.runtime.stream import Acceptance, Stream
 from faultbound.runtime.trail import ROWS_TO_FOLLOW, Trail
 
 
@@ -49,7 +51,7 @@ Flaw: TypeAlias = Literal["malformed", "repeated", "late", "crowded"]
 class Intake:
     """Pass each row through `resampled`, if the model `resamples`, and then through `admit`.
 
-    `period` stands in where the model has none.
+    `period` stands in where the model has none. `accepted` holds what a restored state had been asked to accept.
     """
 
     def __init__(self, stream: Stream, period: float | None = None) -> None:
@@ -58,6 +60,11 @@ class Intake:
         self._period, self.trail = schema.period, Trail(schema.period or period or USUAL_PERIOD)
         self._first_times: list[float] = []
         self._late = 0
+        self.accepted: list[Acceptance] = []
+        self.forget_latest()
+
+    def forget_latest(self) -> None:
+        """No earlier row's values stand until the next one, as after rows that came from a file."""
         self._aligner, self._latest = Aligner(self.resamples, _SOURCE), Row((), NO_CLOCK, None)
 
     def admit(self, seconds: float, cells: Floats) -> bool:
@@ -113,7 +120,7 @@ class Intake:
     def save(self, path: PathLike, **notes: Any) -> None:
         self.trail.thin()
         own = {"trail": self.trail.marks[1:], "strangers": self.trail.strangers, "latest": self._latest.stored()}
-        write_state(self.stream, path, own | notes)
+        write_state(self.stream, path, own | {"standing": standing_of(self.stream)} | notes)
 
     def restore(self, path: PathLike) -> dict[str, Any]:
         """Returns the notes that it was saved with."""
@@ -124,6 +131,11 @@ class Intake:
         if self.resamples and (latest := Row(*notes.pop("latest", self._latest))).seconds != NO_CLOCK:
             self._aligner, self._latest = Aligner(self.resamples, _SOURCE), latest
             self._aligned([latest])  # its values stand until the next row
+        notes.setdefault("started", stream.open_events()["number"].tolist())
+        self.accepted = []
+        for name in notes.pop("requests", []):
+            with suppress(InputError):  # a model that was learned since may have retired the signal
+                self.accepted += accept_standing(stream, name)
         return notes
 
 
@@ -159,7 +171,7 @@ def find_keys(schema: Schema, keys: Iterable[Any]) -> Keys:
     known = {*stamps, *clocks, *schema.header}
     return Keys(
         [name if key is None else present[key] for name, key in found.items()],
-        present[stamps[0]] if stamps else NO_KEY,
+        present[stamps[0]] if stamps and not schema.reading.batch_clock else NO_KEY,
         present[clocks[0]] if clocks else NO_KEY,
         [name for name, key in found.items() if key is None],
         [name for name in others if name not in known],

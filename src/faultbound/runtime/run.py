@@ -1,4 +1,4 @@
-"""One log judged from a fresh start, and what is counted in it."""
+"""One log as it was judged, and what is counted in it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -25,6 +25,15 @@ from faultbound.storage.model import Model
 S = TypeVar("S", bound=Stream)
 
 
+def memory_of(stream: Stream) -> dict[str, NDArray[Any]]:
+    return {name: array.copy() for name, array in arrays_in(stream.state).items()}
+
+
+def recall(stream: Stream, memory: Mapping[str, NDArray[Any]]) -> None:
+    for name, array in arrays_in(stream.state).items():
+        array[...] = memory[name]
+
+
 class Run(NamedTuple):
     """One log, judged from a fresh start, or else from the memory in `start`."""
 
@@ -32,12 +41,12 @@ class Run(NamedTuple):
     verdicts: Floats
     events: Records
     start: Mapping[str, NDArray[Any]] | None = None
+    first_row: int = 0  # the rows that a state had taken before, which an event's `first` and `last` count too
 
     def resumed(self, stream: S) -> S:
         """A new stream, as this run's was before its first row."""
         if self.start:
-            for name, array in arrays_in(stream.state).items():
-                array[...] = self.start[name]
+            recall(stream, self.start)
         return stream
 
     @property

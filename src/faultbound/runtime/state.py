@@ -6,7 +6,8 @@ the model.
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from numpy.typing import NDArray
@@ -51,6 +52,20 @@ def read_state(stream: Stream, path: PathLike) -> dict[str, Any]:
     for name, array in arrays.items():
         own[name][...] = array
     return dict(description["notes"])
+
+
+@contextmanager
+def amended_notes(path: PathLike) -> Iterator[dict[str, Any]]:
+    """A state's notes, to be changed in place without its model. Format 1 has none."""
+    description, arrays = read_archive(path, "state", FORMAT)
+    if description["format"] == 1:
+        yield {}
+        return
+    if not {"model", "notes"} <= description.keys() or description.get("checksum") != _checksum(description, arrays):
+        raise damaged(path, "state")
+    yield description["notes"]
+    if (checksum := _checksum(description, arrays)) != description["checksum"]:
+        write_archive(path, "state", description | {"checksum": checksum}, arrays)
 
 
 def _by_field(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

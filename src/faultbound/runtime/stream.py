@@ -103,10 +103,7 @@ class Stream:
             return []
         taken = model.method.accept(model.layout, self.scorer.state, chosen, model.card.limit)
         if taken is None and not frozen.any():
-            raise InputError(
-                f"The method {model.card.job.method!r} cannot take a correction. Fit again with the new rows, or with "
-                "the method 'auto' from logs."
-            )
+            raise InputError(self.refusal)
         taken = frozen if taken is None else taken | frozen
         self.stepper.thaw(frozen[: len(schema.logged)])
         tallies, accepted = events.tallies, self.state.accepted
@@ -120,6 +117,13 @@ class Stream:
         dismiss(events, np.pad(taken, (0, len(model.causes) - len(taken))), chosen is None, self._events)
         self.closed += [self._events[: clock["closed"]].copy()] * bool(clock["closed"])
         return [names[j] for j in np.flatnonzero(taken)]
+
+    @property
+    def refusal(self) -> str:
+        return (
+            f"The method {self.model.card.job.method!r} cannot take a correction. Fit again with the new rows, or with "
+            "the method 'auto' from logs."
+        )
 
     @property
     def accepted(self) -> list[Acceptance]:
@@ -144,9 +148,9 @@ class Stream:
             summarise(state, family, slot, events, index)
         return events[np.argsort(events["number"])]
 
-    def all_events(self) -> Records:
+    def all_events(self, with_open: bool = True) -> Records:
         """Take those that have closed, and add those that are open, in the order of their starts."""
-        events = np.concatenate([self.take_events(), self.open_events()])
+        events = np.concatenate([self.take_events(), *[self.open_events()] * with_open])
         return events[np.lexsort((events["number"], events["first"]))]
 
     @property

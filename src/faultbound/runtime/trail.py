@@ -8,6 +8,9 @@ import math
 from bisect import bisect_left, bisect_right
 from operator import itemgetter
 
+import numpy as np
+
+from faultbound.base.arrays import Ints
 from faultbound.io.timeline import SHORT_GAP, is_clock_change
 
 # Fewer late rows than this are stragglers.
@@ -16,6 +19,13 @@ ROWS_TO_FOLLOW = 3
 _WHOLE, _MOST_MARKS, _DENSITY_BITS = 256, 4096, 6
 
 _time = itemgetter(1)
+
+
+def worth_marking(number: int, count: int) -> Ints:
+    """Of so many rows after the one with this number, the places of those whose marks `Trail.thin` would keep."""
+    ages, numbers = np.arange(count)[::-1], number + 1 + np.arange(count)
+    spacings = np.int64(1) << np.frexp(ages >> _DENSITY_BITS)[1]
+    return np.flatnonzero((ages < _WHOLE) | (numbers % spacings == 0) | (numbers == 1))
 
 
 class Trail:
@@ -52,6 +62,16 @@ class Trail:
         self.marks[first:] = [(self.marks[first - 1][0] + 1, seconds, checksum)]
         self.strangers[0] = 0
         return not is_change
+
+    def extend(self, places: list[int], times: list[float], checksums: list[int]) -> None:
+        """Note some of the rows of a file, by their places in it."""
+        number = self.marks[-1][0]
+        for place, seconds, checksum in zip(places, times, checksums, strict=True):
+            if seconds < self.marks[-1][1]:
+                del self.marks[bisect_left(self.marks, seconds, key=_time) :]
+            self.marks.append((number + 1 + place, seconds, checksum))
+        self.strangers[0] = 0
+        self.thin()
 
     def thin(self) -> None:
         last, older = self.marks[-1][0], self.marks[2:-_WHOLE]

@@ -70,7 +70,8 @@ def judge(
         if row.step == LATE or np.isnan(row.time):
             continue
         status = verdicts[i, STATUS]
-        if feed.ran and feed.time != NO_CLOCK and row.time - feed.time > (feed.gap + 1.5) * feed.period:
+        was_due = feed.ran and feed.time != NO_CLOCK and not row.begins  # no rows are due between batches
+        if was_due and row.time - feed.time > (feed.gap + 1.5) * feed.period:
             _count_gap(state, row.time, closed)
         if row.step >= 0 and (row.missing or feed.absent or row.still > feed.still):
             _count_absences(state, rows, i, steps[row.step])

@@ -103,9 +103,7 @@ class Innovations(PlantMethod[Tested]):
             self.plant.dt * np.arange(len(steps), dtype=np.float64),
             np.column_stack([scores, scores > limit, 0 * steps[:, 0]]),
         )
-        line = Timeline(
-            Clock("seconds", self.plant.dt), limit, binner.bins(), ("alarm", "no rows"), np.empty((0, 2)), {}
-        )
+        line = Timeline(Clock("seconds", self.plant.dt), limit, binner.bins(), ("alarm", "no rows"), {}, {})
         caption = (
             "Every parameter stands at an end of its tolerance, which is as far as a healthy plant can stray from the "
             "equations. The inputs step at random within their ranges."
