@@ -100,6 +100,16 @@ def test_an_hourly_input_stands_between_its_readings():
     assert alarm[3100:].mean() > 0.9
 
 
+def test_the_thesiss_sets_take_tables_and_unknowns():
+    keys = PUMP.model_dump() | {"tables": {"valve": {"x": [0, 1], "values": [0, 1]}}}
+    keys["states"]["h"]["derivative"] = "q - outflow * valve(opening) * sqrt(h)"
+    keys["outputs"]["flow"]["noise"] = {"sd": 5e-5}
+    plant = fb.Plant(**keys)
+    alarm = fb.fit(plant=plant, method="knn").detect(plant.simulate(400, faults="friction*2@300")).alarm
+    assert alarm[:300].mean() < 0.02
+    assert alarm[300:].mean() > 0.9
+
+
 def test_a_loop_without_a_solution_is_never_ok():
     log = PUMP.simulate(200).with_columns(speed=pl.when(pl.int_range(200) < 100).then("speed").otherwise(0.3))
     status = fb.fit(plant=PUMP).detect(log).status

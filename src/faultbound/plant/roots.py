@@ -21,6 +21,8 @@ _POINT, _RANGE, _BASE, _STEP, _SPARE = range(SOLVER_ROWS)
 _MOST_STEPS, _STARTS, _LEAST_DAMPING = 50, 8, 1e-3
 # A step is the last if it is this share of the unknown. One that gains nothing is, at this share of the range.
 _CLOSE, _STUCK = 1e-6, 1e-10
+# The secant's slope is fresh, so what its last step leaves is a hundredth of that step or less.
+_CLOSE_BY_SECANT = 1e-5
 _GRID, _BISECTIONS = 32, 64
 _GOLDEN = 0.6180339887
 
@@ -61,7 +63,7 @@ def _secant(memory: Floats, settings: Floats) -> bool:
         if not memory[_RANGE, 0] <= z + step <= memory[_RANGE, 1]:
             break
         memory[_POINT, 0] = z + step
-        if abs(step) <= _CLOSE * abs(z):
+        if abs(step) <= _CLOSE_BY_SECANT * abs(z):
             memory[SOLVER_ROWS, 1] = inverse
             return True
         call(zero, memory, settings, 0)

@@ -4,6 +4,8 @@ Such noise has the declared size and a correlation a between rows, so its sum wi
 times the variance. a is read from the innovations' differences Δ, which a lasting fault hardly moves:
 
     E[Δₜ²] = 2σ²(1 − a),    E[Δₜ Δₜ₋₁] = −σ²(1 − a)².
+
+A quick fault looks like correlation too. But it adds to the first mean, which with σ ≤ 1 then bounds a.
 """
 
 import numpy as np
@@ -38,7 +40,7 @@ def learn_damping(observer: Observer, damping: Floats, jump: bool) -> None:
             own[_ROWS] = min(own[_ROWS] + 1, _MOST_ROWS)
             own[_SQUARES] += (change**2 + 1e-9 - own[_SQUARES]) / own[_ROWS]
             own[_PRODUCTS] += (change * own[_CHANGE] - own[_PRODUCTS]) / own[_ROWS]
-            own[_POLE] = pole = min(max(1 + 2 * own[_PRODUCTS] / own[_SQUARES], 0.0), 0.99)
+            own[_POLE] = pole = min(max(min(1 + 2 * own[_PRODUCTS] / own[_SQUARES], 1 - own[_SQUARES] / 2), 0.0), 0.99)
             own[_VARIANCE] = own[_SQUARES] / (2 * (1 - pole))
         own[_LAST], own[_CHANGE] = e, change
 
