@@ -1,4 +1,4 @@
-"""Sets that bound healthy points, as scikit-learn outlier estimators. See docs/sets.md."""
+"""Sets that bound healthy points, as scikit-learn outlier estimators. See docs/papers/sets.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -58,7 +58,7 @@ _SPREAD = {"least": 0, "q1": 0.25, "median": 0.5, "q3": 0.75, "most": 1}
 
 @dataclass(frozen=True)
 class Front:
-    """docs/pareto.md describes each column. Members are numbered from 1, from few false alarms to few misses."""
+    """docs/papers/pareto.md describes each column. Members are numbered from 1, from few false alarms to few misses."""
 
     members: pl.DataFrame
     coefficients: pl.DataFrame  # a row for each signal: the spread over the members, then each member's own

@@ -21,7 +21,7 @@ from faultbound.sets.radial import Radial, radial_value
 
 
 class ResidualSpaceOptions(Strict):
-    """docs/residual-space.md explains each."""
+    """docs/papers/residual-space.md explains each."""
 
     member: Literal["svm", "network"] = "svm"
     members: int = Field(default=3, ge=1, le=20)
