@@ -1,4 +1,4 @@
-"""`identify` on dead times and instruments, and what it says of its sensitivity."""
+"""`identify` on dead times, instruments and tables, and what it says of its sensitivity."""
 
 import pytest
 
@@ -52,3 +52,10 @@ def test_it_says_what_would_not_show_and_which_tolerance_it_made_up(fitted):
     assert "no fault of 'idle' would show" in notes
     assert "only large faults" not in notes
     assert "'idle' had no tolerance" in notes
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_the_kinks_of_a_table_do_not_stall_the_search(seed):
+    battery, true = fb.Plant.example("battery"), {"R0": 0.0325, "R1": 0.0185, "capacity": 8800.0}
+    found = battery.identify(battery.simulate(2000, parameters=true, seed=seed))
+    assert {name: parameter.value for name, parameter in found.parameters.items()} == pytest.approx(true, rel=0.01)

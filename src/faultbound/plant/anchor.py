@@ -13,7 +13,8 @@ from faultbound.plant.compiled import observe
 from faultbound.plant.secants import Linear, counts, state_bends
 
 # The grid has this many points, in lanes that the secants give nominal parameters and inputs.
-_POINTS, _MOST_GRIDS = 17, 12
+# They are even, or the last grid's best would be a point of the next, and rounding would choose the side of its slope.
+_POINTS, _MOST_GRIDS = 16, 12
 _LEAST_SPAN, _MOST_SPAN = 4.0, 1e4
 # The bends were measured this many variances out.
 _MEASURED_AT = 12.0
