@@ -1,4 +1,4 @@
-"""Detection from healthy history, beside PyOD's detectors: on public data, on simulated faults, and at scale.
+"""Detection from healthy history, beside PCA and PyOD's detectors: on public data, simulated faults, and at scale.
 
 python benchmarks/history.py DATA [public] [simulated] [speed] [scale]
 """
@@ -22,12 +22,38 @@ from simulated import sensor_log
 
 import faultbound as fb
 
-PEERS = {"IForest": lambda **keys: IForest(random_state=0, **keys), "PCA": PCA, "HBOS": HBOS}
+
+class HotellingAndSPE:
+    """Textbook PCA monitoring, on the components that hold 90% of the variance. T² and SPE share the rate."""
+
+    def __init__(self, contamination):
+        self.rate = contamination
+
+    def fit(self, rows):
+        variances, vectors = np.linalg.eigh(rows.T @ rows / len(rows))
+        self.kept, self.variances, self.vectors = np.cumsum(variances) > 0.1 * variances.sum(), variances, vectors
+        self.limits = np.quantile(self.statistics(rows), 1 - self.rate / 2, axis=0)
+        return self
+
+    def statistics(self, rows):
+        squares = (rows @ self.vectors) ** 2
+        return np.c_[squares[:, self.kept] @ (1 / self.variances[self.kept]), squares[:, ~self.kept].sum(axis=1)]
+
+    def predict(self, rows):
+        return (self.statistics(rows) > self.limits).any(axis=1)
+
+
+PEERS = {
+    "T² and SPE": HotellingAndSPE,
+    "IForest": lambda **keys: IForest(random_state=0, **keys),
+    "PCA": PCA,
+    "HBOS": HBOS,
+}
 SLOW_PEERS = {"KNN": KNN, "LOF": LOF, "OCSVM": OCSVM}
 
 
 def trained(name, history):
-    """A function from rows to alarms, asked for 1%. PyOD gets standardised rows without the constant signals."""
+    """A function from rows to alarms, asked for 1%. A peer gets standardised rows without the constant signals."""
     if name == "faultbound":
         detector = fb.fit(history)
         return lambda rows: detector.detect(rows).alarm
@@ -107,7 +133,7 @@ def scenarios(seed):
 
 
 def simulated(folder):
-    names, shares = ["faultbound", "IForest", "PCA", "KNN"], {}
+    names, shares = ["faultbound", "T² and SPE", "IForest", "KNN"], {}
     for seed in range(100, 110):
         for case, log, history, counted in scenarios(seed):
             shares.setdefault(case, []).append([trained(name, log[:history])(log)[counted].mean() for name in names])
