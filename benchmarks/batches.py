@@ -3,7 +3,7 @@
 python benchmarks/batches.py DATA
 
 DATA holds field/metal_etch.three_experiments.parquet: the earlier healthy wafers of three experiments, and then the
-later healthy and the faulty ones, with the label `fault`. A wafer begins where Step_Number falls.
+later healthy and the faulty ones, with the label `fault`. A wafer's last row is the one in which Step_Number falls.
 """
 
 import sys
@@ -24,7 +24,8 @@ KEPT_ROWS, COMPONENTS, ALPHA = slice(5, 90), 3, 0.01
 def wafers(folder):
     """The history, and the wafers to judge."""
     log = pl.read_parquet(next(folder.rglob("metal_etch*.parquet")))
-    log = log.with_columns(wafer=(pl.col("Step_Number").diff() < 0).fill_null(False).cum_sum())
+    log = log.with_columns(wafer=(pl.col("Step_Number").diff() < 0).shift().fill_null(False).cum_sum())
+    log = log.with_columns(pl.col("fault").median().over("wafer"))
     first = log.filter(pl.col("fault") > 0)["wafer"].min()
     return log.filter(pl.col("wafer") < first).drop("fault"), log.filter(pl.col("wafer") >= first)
 

@@ -8,22 +8,24 @@ import numpy as np
 from faultbound.base.arrays import Floats
 from faultbound.charts.axes import legend_above, placed, time_axis
 from faultbound.charts.bins import Bins
-from faultbound.charts.figures import BLUE, GREY, INK
+from faultbound.charts.figures import BLUE, GREY, INK, RED
 from faultbound.charts.timeline import SHADE, broken, dots, draw_series
 from faultbound.charts.words import Clock, number, with_unit
 
 _ACTUAL, _EXPECTED, _BAND, _GAP = range(4)
 # Lines that are never this share of their height apart look like one, so their difference is drawn too.
 _CLOSE = 0.25
-# A signal that swings within its bins would hide its band, so only its means in this many are drawn.
-_SMOOTH_BINS = 120
+# A signal that swings within its bins would hide its band, so a running mean is drawn. It spans this share of them.
+_SMOOTH = 1 / 12
+_SWING_BINS = 120
 _BAND_COLOUR = "#bfe3d2"
 
 
 class Trace(NamedTuple):
     """`bins` hold the actual value, the expected one, the band's half width, and actual less expected.
 
-    A parameter has a `tolerance`, and is estimated. An angle is labelled within the `turn` that starts there.
+    A parameter has a `tolerance`, and is estimated. An angle is labelled within the `turn` that starts there. A gap
+    that is `lasting` alarms from that size on.
     """
 
     name: str
@@ -32,11 +34,12 @@ class Trace(NamedTuple):
     tolerance: float | None = None
     codes: Mapping[str, float] | None = None
     turn: float | None = None
+    lasting: float = np.nan
 
     @property
     def swings(self) -> bool:
         """Whether the expected value moves further within a bin than the band is wide."""
-        bins = self.bins.at_most(_SMOOTH_BINS)
+        bins = self.bins.at_most(_SWING_BINS)
         moves = bins.high[:, _EXPECTED] - bins.low[:, _EXPECTED] > 2 * np.nan_to_num(bins.mean[:, _BAND])
         return bool(self.bins.known[:, _ACTUAL].max() > 1 and moves.mean() > 0.5)
 
@@ -44,7 +47,8 @@ class Trace(NamedTuple):
     def shows_gap(self) -> bool:
         means = self.bins.mean
         gap, height = np.fmax.reduce(abs(means[:, _GAP])), np.fmax.reduce(means[:, 0]) - np.fmin.reduce(means[:, 0])
-        return self.tolerance is None and not self.codes and bool(gap > 0) and (self.swings or gap < _CLOSE * height)
+        is_hidden = self.swings or gap < max(_CLOSE * height, 2 * np.nan_to_num(np.fmin.reduce(means[:, _BAND])))
+        return self.tolerance is None and not self.codes and bool(gap > 0 and is_hidden)
 
 
 def draw_traces(figure: Any, traces: Sequence[Trace], clock: Clock, events: Floats) -> None:
@@ -55,7 +59,7 @@ def draw_traces(figure: Any, traces: Sequence[Trace], clock: Clock, events: Floa
         _draw_values(panels[0], trace, clock)
         if trace.shows_gap:
             panels.append(figure.add_subplot(grid[1, column], sharex=panels[0]))
-            _draw_gap(panels[1], trace.bins, clock)
+            _draw_gap(panels[1], trace, clock)
             panels[0].tick_params(labelbottom=False)
             panels[0].xaxis.offsetText.set_visible(False)
         first, last = trace.bins.first[0], trace.bins.last[-1]
@@ -71,8 +75,8 @@ def draw_traces(figure: Any, traces: Sequence[Trace], clock: Clock, events: Floa
 def _draw_values(axes: Any, trace: Trace, clock: Clock) -> None:
     bins, label = trace.bins, "actual" if trace.tolerance is None else "estimated"
     if trace.shows_gap and trace.swings:
-        bins = bins.at_most(_SMOOTH_BINS)
-        axes.plot(*broken(bins, clock, bins.mean[:, _ACTUAL]), color=BLUE, linewidth=0.9, label="mean")
+        bins = _smoothed(bins)
+        axes.plot(*broken(bins, clock, bins.mean[:, _ACTUAL]), color=BLUE, linewidth=0.9, label="running mean")
     else:
         draw_series(axes, bins, _ACTUAL, clock, label)
     if trace.tolerance is None:
@@ -92,15 +96,29 @@ def _draw_values(axes: Any, trace: Trace, clock: Clock) -> None:
         axes.yaxis.set_major_formatter(lambda value, _: number((value - turn) % 360 + turn, 5))
 
 
-def _draw_gap(axes: Any, bins: Bins, clock: Clock) -> None:
-    axes.axhline(0, color=INK, dashes=(3, 1.5), linewidth=0.7)
+def _smoothed(bins: Bins) -> Bins:
+    """By a Hann window. Plain wider bins would turn a daily cycle into a slower one that is not there."""
+    window = np.hanning(2 * int(_SMOOTH * len(bins.first) / 2) + 3)[1:-1]
+    is_known = bins.known[:, [_GAP]] > 0  # so that both lines are of the same rows
+    total, known = (np.apply_along_axis(np.convolve, 0, part * is_known, window, "same") for part in bins[-2:])
+    return bins._replace(total=total, known=known * is_known)
+
+
+def _draw_gap(axes: Any, trace: Trace, clock: Clock) -> None:
+    bins, words = trace.bins, "actual − expected"
+    if 0 < trace.lasting < np.inf:
+        words += f"; if it lasts, ±{number(trace.lasting, 2)} alarms"
+        for side in (-1, 1):
+            axes.axhline(side * trace.lasting, color=RED, dashes=(1, 1.5), linewidth=0.9, zorder=3)
+    else:
+        axes.axhline(0, color=INK, dashes=(3, 1.5), linewidth=0.7)
     draw_series(axes, bins, _GAP, clock, "")
     x, band = broken(bins, clock, bins.mean[:, _BAND])
     _draw_band(axes, x, 0 * band, band, None)
-    axes.text(0.01, 0.03, "actual − expected", transform=axes.transAxes, size=8)
+    axes.text(0.01, 0.03, words, transform=axes.transAxes, size=8)
     low, high = axes.get_ylim()
     axes.set_ylim(low - 0.25 * (high - low), high)  # room for those words
-    axes.locator_params(axis="y", nbins=3)
+    axes.locator_params(axis="y", nbins=4)
     axes.yaxis.set_major_formatter(lambda value, _: number(value))
 
 

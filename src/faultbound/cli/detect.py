@@ -17,7 +17,7 @@ from faultbound.cli.arguments import (
     reads_logs,
 )
 from faultbound.cli.fleets import By, Scheduler, Workers, fleet_in, report_fleet
-from faultbound.cli.terminal import show, show_table, tell
+from faultbound.cli.terminal import show, show_events, tell
 
 
 @reads_logs
@@ -79,6 +79,6 @@ def detect(
         + f", {found.still_open:,} still open" * bool(state and found.still_open)
     )
     show("\n".join([*found.batches.sentences(), *found.outlook.sentences()]))
-    show_table(found.events)
+    show_events(found.events)
     if report:
         tell(f"Wrote {report}.")

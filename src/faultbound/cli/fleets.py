@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from faultbound.base.errors import InputError, listed
-from faultbound.cli.terminal import show, show_table, tell
+from faultbound.cli.terminal import show, show_events, tell
 
 if TYPE_CHECKING:
     from faultbound.fleet.fleets import Fleet
@@ -36,7 +36,7 @@ def report_fleet(fleet: "Fleet") -> None:
     """Bad assets make the exit code 2, once all else is written."""
     tell(*(f"{name}: {note}" for name, outcome in fleet.outcomes.items() for note in outcome.notes))
     show(fleet)
-    show_table(fleet.events)
+    show_events(fleet.events)
     if fleet.report:
         tell(f"Wrote {fleet.report}.")
     if fleet.failed:

@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 _SECONDS_BEFORE_A_BAR = 0.5
+_NO_ALARMS = {
+    "drift": "the signal stands off what was expected, but got there too slowly for an alarm.",
+    "lost": "the signals that it names gave no readings. With 0 rows, no rows came at all.",
+}
 
 
 def tell(*lines: str) -> None:
@@ -41,6 +45,16 @@ def show_table(frame: "pl.DataFrame", most: int = 30) -> None:
         show("  ".join(row).rstrip())
     if frame.height > most:
         show(f"... and {frame.height - most:,} more")
+
+
+def show_events(events: "pl.DataFrame") -> None:
+    """With a key to the kinds that are no alarms."""
+    import polars as pl
+
+    kinds = set(events.get_column("kind", default=pl.Series()))
+    show_table(events.with_columns(unit=pl.when(pl.col("kind") != "lost").then("unit")) if "lost" in kinds else events)
+    for kind in (kind for kind in _NO_ALARMS if kind in kinds):
+        show(f"{kind}: {_NO_ALARMS[kind]}")
 
 
 def progress_bar(items: Collection[Any], doing: str) -> Iterator[Any]:

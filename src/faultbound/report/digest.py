@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from faultbound.base.arrays import Flags, Floats, Ints, Records
-from faultbound.charts.bins import Binner
+from faultbound.charts.bins import Binner, Bins
 from faultbound.charts.words import GAP, Clock, counted
 from faultbound.evaluation.batches import Batches
+from faultbound.evaluation.sensitivity import stated_sensitivity
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Table
 from faultbound.io.timeline import StepCounts
@@ -21,6 +22,7 @@ from faultbound.runtime.events import EVENT, LOST
 from faultbound.runtime.frames import time_kind
 from faultbound.runtime.run import Run, check_same_clock, status_counts
 from faultbound.runtime.verdicts import OK, SCORE, STATUS, STATUSES
+from faultbound.scoring.method import Sensitivity
 from faultbound.storage.model import Model
 
 _SHOWN_STATUSES = [status for status in range(len(STATUSES)) if status != OK]
@@ -149,6 +151,14 @@ class Digest:
 
     def ranked(self, count: int) -> list[int]:
         return most_serious(seriousness(self.events, self.model.card.limit), count)
+
+    def lasting(self, cause: int, bins: Bins) -> float:
+        """The smallest lasting gap that alarms. A method that gives a band knows it at once; others would search."""
+        return float(self._sensitivity.smallest[cause]) if bins.known[:, 2].any() and self._sensitivity else np.nan
+
+    @cached_property
+    def _sensitivity(self) -> Sensitivity | None:
+        return stated_sensitivity(self.model)
 
     def pictured(self) -> list[int]:
         """The events that deserve a picture, the first of them most."""

@@ -9,13 +9,25 @@ from urllib.parse import quote
 from faultbound.base.durations import spoken
 from faultbound.charts.blocks import Block, Grid, Link, Links, Page, Section, Tag, Tile, Tiles
 from faultbound.charts.words import counted, share
-from faultbound.report.health import ALARM, DRIFTING, ENDED, QUIET, STATES, Concern, Health, urgency
+from faultbound.report.health import (
+    ALARM,
+    DECLINING,
+    DRIFTING,
+    ENDED,
+    QUIET,
+    SIGNAL_LOST,
+    STATES,
+    Concern,
+    Health,
+    urgency,
+)
 
 # An asset that was not monitored for this share of its logs' time is unwatched.
 _MOSTLY = 0.5
 _KEY = (
-    "Alarms come first, then drifts, declines and lost signals. Within each, the furthest from its healthy band is "
-    "first, and one that grows counts double. The line is the reading less its expected value, over the band."
+    "Alarms come first, then drifts, then lost signals. Within each, the furthest past its limit is "
+    "first, and one that grows counts double. The line is the reading less its expected value, and the band is the "
+    "limit: the smallest lasting gap that alarms."
 )
 
 
@@ -35,8 +47,8 @@ def fleet_page(entries: Sequence[Entry]) -> Page:
     blind = _unwatched(entries)
     judged = [(entry, entry.health.concerns) for entry in entries if entry.health]
     judged.sort(key=lambda pair: urgency(pair[1][0]))
-    pressing = [(entry, concerns) for entry, concerns in judged if concerns[0].state < ENDED]
-    ended = [(entry, concerns) for entry, concerns in judged if concerns[0].state == ENDED]
+    pressing = [(entry, concerns) for entry, concerns in judged if concerns[0].state < DECLINING]
+    ended = [(entry, concerns) for entry, concerns in judged if DECLINING <= concerns[0].state <= ENDED]
     quiet = [entry for entry, concerns in judged if concerns[0].state == QUIET and entry.name not in blind]
     counts = Counter(concerns[0].state for _, concerns in pressing)
     dated = [(e.health.extent[1], e.health.last_row) for e in entries if e.health and e.health.extent]
@@ -48,12 +60,15 @@ def fleet_page(entries: Sequence[Entry]) -> Page:
         headline = "No asset is being watched"
     elif blind:
         headline += f". {len(blind):,} {'is' if len(blind) == 1 else 'are'} unwatched"
-    others = len(pressing) - counts[ALARM] - counts[DRIFTING]
     tiles = [
         Tile("In alarm", f"{counts[ALARM]:,}", "at the end of their logs"),
-        Tile("Drifting", f"{counts[DRIFTING]:,}", f"and {others:,} declining or short of a signal" * bool(others)),
+        Tile(
+            "Drifting",
+            f"{counts[DRIFTING]:,}",
+        ),
+        Tile("Signal lost", f"{counts[SIGNAL_LOST]:,}"),
         Tile("Unwatched", f"{len(blind):,}", "listed below" * bool(blind), "unwatched" * bool(blind)),
-        Tile("Events that ended", f"{len(ended):,}", "assets"),
+        Tile("Worth a look", f"{len(ended):,}", "a trend, or an event that ended"),
         Tile("Quiet", f"{len(quiet):,}"),
     ]
     lost = [entry for entry in entries if entry.name in blind]
@@ -65,7 +80,7 @@ def fleet_page(entries: Sequence[Entry]) -> Page:
         [
             Section("Needing attention", [_grid(pressing), _KEY] * bool(pressing)),
             Section("Unwatched", unwatched * bool(lost)),
-            Section("Events that ended", [_grid(ended)] * bool(ended)),
+            Section("Worth a look", [_grid(ended)] * bool(ended)),
             Section("Quiet", [Links([entry.link() for entry in quiet])] * bool(quiet)),
         ],
     )
@@ -73,11 +88,11 @@ def fleet_page(entries: Sequence[Entry]) -> Page:
 
 def _grid(assets: Sequence[tuple[Entry, list[Concern]]]) -> Grid:
     worst = [concerns[0] for _, concerns in assets]
-    more = [sum(concern.state < ENDED for concern in concerns[1:]) for _, concerns in assets]
+    more = [sum(concern.state < DECLINING for concern in concerns[1:]) for _, concerns in assets]
     return Grid(
         {
             "Asset": [entry.link(concerns[0].anchor) for entry, concerns in assets],
-            "State": [Tag(STATES[c.state], c.state == ALARM) if c.state < ENDED else "" for c in worst],
+            "State": [Tag(STATES[c.state], c.state == ALARM) for c in worst],
             "What": [c.what + f" (and {count} more)" * bool(count) for c, count in zip(worst, more, strict=True)],
             "How far off": [c.gap for c in worst],
             "Since": [c.since for c in worst],

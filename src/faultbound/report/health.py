@@ -14,8 +14,8 @@ from faultbound.report.traces import with_band
 from faultbound.trend.outlook import Outlook
 
 # From the most pressing.
-STATES = ("Alarm", "Drifting", "Declining", "Signal lost", "Ended", "Quiet")
-ALARM, DRIFTING, DECLINING, SIGNAL_LOST, ENDED, QUIET = range(len(STATES))
+STATES = ("Alarm", "Drifting", "Signal lost", "Declining", "Ended", "Quiet")
+ALARM, DRIFTING, SIGNAL_LOST, DECLINING, ENDED, QUIET = range(len(STATES))
 _OPEN_STATES = {"process": ALARM, "frozen": ALARM, "drift": DRIFTING, "lost": SIGNAL_LOST}
 # A gap grows if it has gained this share, and this many standard errors.
 _LEAST_GAIN, _LEAST_ERRORS = 0.1, 3
@@ -23,7 +23,7 @@ _FEWEST_BINS, _SPARK_POINTS, _REMEMBERED_RUNS = 12, 40, 7
 
 
 class Concern(NamedTuple):
-    """`size` ranks those of one `state`. For an open event it is the gap in widths of the healthy band."""
+    """`size` ranks those of one `state`. For an open event it is the gap over the least that would alarm."""
 
     state: int
     what: str = ""
@@ -48,7 +48,7 @@ class Health(NamedTuple):
 
 def health_of(digest: Digest, outlook: Outlook, levels: dict[str, list[float]]) -> Health:
     """`levels` holds each open event's gap at the end of the last runs, by its number. It is brought up to date."""
-    earlier, events, trend = dict(levels), digest.events, outlook.trend
+    earlier, events = dict(levels), digest.events
     levels.clear()
     is_open = events["open"] & (digest.spans[:, 1] >= _last_start(digest))
     concerns = []
@@ -58,9 +58,9 @@ def health_of(digest: Digest, outlook: Outlook, levels: dict[str, list[float]]) 
         concerns.append(concern)
         if np.isfinite(gap):
             levels[key] = [*earlier.get(key, []), gap][-_REMEMBERED_RUNS:]
-    if trend.remaining is not None:
-        what = f"The score should cross the limit in {digest.clock.span(trend.remaining)}"
-        concerns.append(Concern(DECLINING, what, 1 / (1 + trend.remaining), course="growing"))
+    if outlook.has_risen and (trend := outlook.trend).remaining is not None:
+        what = f"May reach its limit in {digest.clock.span(trend.remaining)}"
+        concerns.append(Concern(DECLINING, what, 1 / (1 + trend.remaining)))
     if ended := [k for k in digest.ranked(len(events)) if not is_open[k] and digest.incidents[k]]:
         worst = Incident(digest, ended[0])
         what = worst.title + f", and {counted(len(ended) - 1, 'other event')}" * (len(ended) > 1)
@@ -96,22 +96,24 @@ def _open_concern(digest: Digest, index: int, earlier: list[float]) -> tuple[Con
     state, anchor = _OPEN_STATES[incident.kind], incident.anchor * bool(incident.traced)
     what = incident.title + f", with {incident.also}" * bool(incident.also)
     concern = Concern(state, what, 1.0, incident.gap, incident.start, incident.length, anchor=anchor)
-    traced = incident.traced.causes.get(int(digest.events["blame"][index])) if incident.traced else None
+    cause = int(digest.events["blame"][index])
+    traced = incident.traced.causes.get(cause) if incident.traced else None
     if traced is None or incident.kind == "frozen":
         return concern, np.nan
     is_during = (traced.last >= start) & (traced.first <= end)
-    bins = with_band(traced, ~is_during)
+    bins = with_band(traced, digest.spans[[index]])
     gaps, bands = bins.mean[is_during & (bins.known[:, 3] > 0)][:, [3, 2]].T
     if not len(gaps):
         return concern, np.nan
     third = -(-len(gaps) // 3)
-    gap, band = float(np.median(gaps[-max(third // 3, 1) :])), float(np.median(bands[-third:]))
+    gap, band = float(np.median(gaps[-max(third // 3, _FEWEST_BINS) :])), float(np.median(bands[-third:]))
+    band = float(np.fmin(band, digest.lasting(cause, traced)))
     size = abs(gap) / band if band > 0 else np.nan
     text = f"{'+' if gap > 0 else '−'}{number(abs(gap))} {incident.unit}".strip()
     shown = bins.at_most(_SPARK_POINTS).mean[:, 3]
     concern = concern._replace(
         size=size if np.isfinite(size) else 1.0,
-        gap=text + f" ({number(size, 2)} × band)" * bool(np.isfinite(size)),
+        gap=text + f" ({number(size, 2)} × limit)" * bool(np.isfinite(size)),
         course=_course(gaps, earlier),
         spark=Spark.of(np.r_[earlier, shown[np.isfinite(shown)]], band),
     )

@@ -30,7 +30,7 @@ class Incident:
         self.is_open = bool(event["open"])
         self.kind, self.peak = KINDS[event["kind"]], number(event["peak"])
         self.blame = causes[event["blame"]] if event["blame"] >= 0 else NO_CAUSE
-        self.unit = model.causes.get(self.blame, "")
+        self.unit = model.causes.get(self.blame, "") * (self.kind != "lost")
         self.also = also_named(causes, event["also"], event["others"])
         self.fault = model.method.faults[event["fault"]] if event["fault"] >= 0 else ""
         if len(model.method.setting.faults) == 1 and is_a_yes(self.fault):

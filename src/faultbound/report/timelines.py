@@ -52,11 +52,11 @@ def timelines(digest: Digest) -> list[Picture]:
 
 
 def event_picture(digest: Digest, index: int) -> list[Picture]:
-    incident, (start, end) = Incident(digest, index), digest.spans[index]
+    incident = Incident(digest, index)
     if not incident.traced or not incident.traced.causes:
         return []
-    shown = {c: with_band(bins, (bins.last < start) | (bins.first > end)) for c, bins in incident.traced.causes.items()}
-    return [_traces_picture(digest, f"Event {incident.number}: {incident.title}", shown, digest.spans[[index]])]
+    title = f"Event {incident.number}: {incident.title}"
+    return [_traces_picture(digest, title, incident.traced.causes, digest.spans[[index]], digest.spans[[index]])]
 
 
 def signal_pictures(digest: Digest, result: Judged, cause: int) -> list[Picture]:
@@ -71,26 +71,24 @@ def signal_pictures(digest: Digest, result: Judged, cause: int) -> list[Picture]
     pictures = []
     for owner, binner in binners.items():
         bins, own = binner.bins(), is_joined | (digest.owners == owner)
-        is_quiet = np.ones(len(bins.first), np.bool_)
-        for start, end in digest.spans[own]:
-            is_quiet &= (bins.last < start) | (bins.first > end)
         if len(bins.first):
             title = "Actual against expected" if is_joined else digest.names[owner]
-            picture = _traces_picture(digest, title, {cause: with_band(bins, is_quiet)}, digest.spans[own & is_its])
+            picture = _traces_picture(digest, title, {cause: bins}, digest.spans[own & is_its], digest.spans[own])
             pictures.append(replace(picture, height=picture.height + 1))
     return pictures
 
 
-def _traces_picture(digest: Digest, title: str, shown: Mapping[int, Bins], events: Floats) -> Picture:
+def _traces_picture(digest: Digest, title: str, shown: Mapping[int, Bins], events: Floats, unsound: Floats) -> Picture:
+    """The `events` are shaded, and the `unsound` spans say nothing of the healthy band."""
     from faultbound.charts.signals import Trace, draw_traces
 
     model, traces = digest.model, []
     causes, signals, plant = list(model.causes.items()), model.card.job.log.signals, model.card.job.plant
-    for cause, bins in shown.items():
-        name, unit = causes[cause]
+    for cause, traced in shown.items():
+        (name, unit), bins, lasting = causes[cause], with_band(traced, unsound), digest.lasting(cause, traced)
         if cause < len(signals):
             unit = f"{unit} per row".strip() if signals[cause].kind == "counter" else unit
-            traces.append(Trace(name, unit, bins, codes=signals[cause].codes, turn=turn_of(signals[cause])))
+            traces.append(Trace(name, unit, bins, None, signals[cause].codes, turn_of(signals[cause]), lasting))
         else:
             parameter = plant.parameters.get(list(model.method.suspects)[cause - len(signals)]) if plant else None
             traces.append(Trace(name, unit, bins, parameter.margin if parameter else None))

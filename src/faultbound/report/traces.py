@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from faultbound.base.arrays import Flags, Floats, Records
+from faultbound.base.arrays import Floats, Records
 from faultbound.charts.bins import Binner, Bins
 from faultbound.preprocess.steps import LATE, NO_CLOCK
 from faultbound.runtime.events import LOST
@@ -52,8 +52,11 @@ def traced_values(values: Floats) -> Floats:
     return np.hstack([values[:, 0], values[:, 1], values[:, 2], values[:, 0] - values[:, 1]])
 
 
-def with_band(bins: Bins, is_quiet: Flags) -> Bins:
-    """For a method that gives no band: how far the signal lay from its expected value in most of the quiet bins."""
+def with_band(bins: Bins, events: Floats) -> Bins:
+    """For a method that gives no band: how far the signal lay from its expected value outside these spans."""
+    is_quiet = np.ones(len(bins.first), np.bool_)
+    for start, end in events:
+        is_quiet &= (bins.last < start) | (bins.first > end)
     reach = np.fmax(-bins.low[:, 3], bins.high[:, 3])[is_quiet & (bins.known[:, 3] > 0)]
     if bins.known[:, 2].any() or len(reach) < _FEWEST_QUIET:
         return bins

@@ -27,6 +27,7 @@ Moment: TypeAlias = datetime | float | int
 # A day before the end of the year 9999, which is as far as Python's date-times go.
 _LAST_DATE = 253402214400.0
 _MOST_SENTENCES = 10
+_GOOD_PART = 1 / 3
 _STATES = {
     "steady": "no significant decline",
     "over-limit": "the score is already over the limit",
@@ -102,6 +103,15 @@ class Outlook:
         self._joined.merge(self._log)
         self._log = ScoreSample(len(self._columns))
 
+    @property
+    def has_risen(self) -> bool:
+        """Whether the score has come a good part of the way to the limit. This takes far less time than `trend`."""
+        scores = self._joined.entries["scores"][:, 0]
+        if len(scores) < FEWEST_SCORES:
+            return False
+        *earlier, last = (np.median(part) for part in np.array_split(scores, 5))
+        return bool(last - min(earlier) > _GOOD_PART * (self._model.card.limit - min(earlier)))
+
     @cached_property
     def trend(self) -> Trend:
         entries = self._joined.entries
@@ -151,7 +161,10 @@ class Outlook:
         )
 
     def sentences(self) -> list[str]:
-        lines = [str(self.trend)]
+        return [str(self.trend), *self.recurrences()]
+
+    def recurrences(self) -> list[str]:
+        lines = []
         for fault in self.recurring.head(_MOST_SENTENCES).iter_rows(named=True):
             cause = (fault["blame"] or "no clear cause") + " frozen" * (fault["kind"] == "frozen")
             every = _span(fault["every"], self._clock is not None)
