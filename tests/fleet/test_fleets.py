@@ -311,7 +311,8 @@ def test_daily_files_carry_on_and_give_the_morning_page(data, events, client, tm
             later(k)[rows].write_csv(logs / f"{name}.csv") if name in names else (logs / f"{name}.csv").unlink(True)
         ran = run("detect", data / "models", logs, *outputs, "--scheduler", client.scheduler.address)
     assert ran.code == 2
-    assert pl.read_csv(tmp_path / "e.csv")["start", "end"].rows() == events["start", "end"].rows()[:2]
+    lasting = events.filter(pl.col("asset").is_in(NAMES[:2]), pl.col("end") >= 180)
+    assert pl.read_csv(tmp_path / "e.csv")["start", "end"].rows() == lasting["start", "end"].rows()
     page = (tmp_path / "pages/index.html").read_text()
     assert "<h1>2 of 4 assets need attention. 2 are unwatched</h1>" in page
     assert 'href="assets/007.html#event-1"' in page

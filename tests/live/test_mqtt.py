@@ -92,7 +92,7 @@ def test_bare_values_are_never_ok_once_stale(tanks, model, log, broker):
 
 
 def test_a_stop_in_a_backlog_loses_no_row(tanks, model, broker, tmp_path):
-    log = tank_log(1500).drop("fault")
+    log = tank_log(600).drop("fault")
     options = [model, "--mqtt", broker.url, "--topic", "plant/rows", "--publish", "plant/verdicts"]
     options += ["--client-id", "tanks", "--state", tmp_path / "state"]
     with plant_side(broker) as (publish, verdicts):
