@@ -21,6 +21,9 @@ from history import batadal, skab, tennessee_eastman, trained
 from measuring import print_table
 
 import faultbound as fb
+from faultbound.io.sources import open_tables
+from faultbound.runtime.stream import Stream
+from faultbound.runtime.verdicts import ALARM, STATUS
 
 PEERS = {"PCA, T² and SPE": "T² and SPE", "PyOD KNN": "KNN", "PyOD isolation forest": "IForest"}
 MOST_KNN_ROWS = 5000
@@ -88,15 +91,22 @@ def unattended(case, alarms_of):
 
 
 def operated(detector, log, may_accept):
-    """The alarms, and how often an operator accepted a false event."""
-    monitor, alarms, annoyance, accepts = detector.monitor(), np.zeros(len(log), bool), 0, 0
-    for i, row in enumerate(log.iter_rows(named=True)):
-        alarms[i] = alarm = monitor.update(row).alarm
-        annoyance = annoyance + 1 if alarm else max(annoyance - 1, 0)
-        if alarm and annoyance >= PATIENCE and may_accept[i]:
-            monitor.accept()
+    """The alarms, and how often an operator accepted a false event.
+
+    It does what `monitor.update` and `monitor.accept` would, but takes at once the rows that leave nothing to decide.
+    """
+    stream, alarms, annoyance, accepts, row = Stream(detector.model, len(log)), [], 0, 0, 0
+    list(stream.stepper.load(*open_tables(log, detector.reading())))
+    while row < len(log):
+        stop = stream.push_part(row, min(row + max(PATIENCE - annoyance, 1), len(log)))
+        for status in stream.verdicts[row:stop, STATUS].tolist():
+            alarms.append(status == ALARM)
+            annoyance = annoyance + 1 if status == ALARM else max(annoyance - 1, 0)
+        if alarms[-1] and annoyance >= PATIENCE and may_accept[stop - 1]:
+            stream.accept()
             annoyance, accepts = 0, accepts + 1
-    return alarms, accepts
+        row = stop
+    return np.array(alarms), accepts
 
 
 def ours(case):
@@ -111,7 +121,7 @@ def ours(case):
 
 def peer(name, case):
     """It gets the signals without the clock, and the last reading in place of a missing one."""
-    signals = case.history.select(pl.selectors.numeric() | pl.selectors.boolean()).drop("time", strict=False)
+    signals = case.history.select(pl.selectors.numeric())
     medians = signals.cast(float).fill_nan(None).median().row(0, named=True)
 
     def matrix(log):
