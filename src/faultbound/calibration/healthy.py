@@ -33,6 +33,7 @@ class Calibrated(NamedTuple):
     promise: Promise
     notes: Sequence[str] = ()
     validation: Validation | None = None
+    history: History | None = None  # without its upsets
 
 
 def calibrate_healthy(
@@ -70,7 +71,9 @@ def calibrate_healthy(
                 break
             trial = limit.value + _CLOSE_ENOUGH * abs(limit.value)
     scores = counted_scores(history, held_out.scores)
-    return Calibrated(models[-1], limit.value, promise_of(scores, limit, target, delays, floor is not None), notes)
+    return Calibrated(
+        models[-1], limit.value, promise_of(scores, limit, target, delays, floor is not None), notes, None, history
+    )
 
 
 def back_test(

@@ -58,7 +58,7 @@ def calibrate_scaled(
         proven = max(proven, asked * _FEWEST_SWINGS * correlation_time(slow) / len(slow))
     found = Limit(limit, min(max(proven, asked), 1.0), proven > asked)
     notes = [*notes, *alarms_note(history, held_out.scores > limit)] if proven > asked else notes
-    return Calibrated(models[-1], limit, promise_of(scores, found, target, delays), notes)
+    return Calibrated(models[-1], limit, promise_of(scores, found, target, delays), notes, None, history)
 
 
 def _rate(scores: Floats, limit: float, target: Target, delays: Delays) -> float:

@@ -62,7 +62,7 @@ def _places(history: History, spans: list[slice]) -> str:
                 zone = ZoneInfo(history.zone) if history.zone else UTC
                 place = "..".join(f"{datetime.fromtimestamp(time, zone):%Y-%m-%d %H:%M:%S}" for time in times)
             places.append(place + f" of log {run + 1}" * (has_several and not is_dated))
-    return "; ".join(places)
+    return "; ".join(places) or "among the rows that the model has kept"
 
 
 def alarms_note(history: History, alarm: Flags) -> list[str]:

@@ -10,11 +10,12 @@ import polars as pl
 
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import PathLike
-from faultbound.base.schemas import checked
+from faultbound.base.schemas import Names, checked
 from faultbound.calibration.delays import Delays
 from faultbound.calibration.healthy import Calibrated
 from faultbound.calibration.promise import Promise, Target, parse_target
 from faultbound.calibration.validation import Validation
+from faultbound.detector.learn import Change, learned, schema_after
 from faultbound.detector.monitor import Monitor
 from faultbound.detector.result import Evaluation, Result
 from faultbound.evaluation.sensitivity import sensitivity_frame, sensitivity_of
@@ -23,7 +24,7 @@ from faultbound.io.sources import Data, is_pandas, open_tables, runs_in
 from faultbound.io.table import Reading, Table, match_names
 from faultbound.preprocess.history import assemble
 from faultbound.preprocess.labels import HEALTHY_WORDS, find_labels
-from faultbound.preprocess.periods import Selection, labelled
+from faultbound.preprocess.periods import Selection, labelled, open_history
 from faultbound.report.html import fragment, plot_page, write_page
 from faultbound.runtime.bookmark import judge_onward
 from faultbound.runtime.run import judge_table
@@ -194,6 +195,32 @@ class Detector:
         earlier = method.findings(self.model.parameters, card.limit)
         notes = [*(note for note in card.notes if note not in earlier), *method.findings(found.parameters, found.limit)]
         return Detector(model_of(job, card.delays, found, notes))
+
+    @checked
+    def learn(
+        self,
+        data: Data = None,
+        *,
+        exclude: Periods = None,
+        between: Periods = None,
+        change: Change = "auto",
+        drop: Names = (),
+        rename: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> "Detector":
+        """A new detector that also knows these healthy rows. Its `notes` say what has changed.
+
+        Args:
+            change: "mode" keeps the old levels beside the new ones, and "recalibration" replaces them, as an overhaul
+                does too. "auto" tells which it is.
+            drop: Tags to retire.
+            rename: Each old name of a tag with its new one, which `data` has.
+            **options: Those of `read`. `exclude` and `between` are as in `fit`.
+        """
+        schema, places = schema_after(self.model, [drop] if isinstance(drop, str) else drop, rename or {})
+        reading = self.reading().updated(**options)
+        tables, _ = open_history(data, reading, schema.names, None, None, exclude, between)
+        return Detector(learned(self.model, schema, places, tables, change))
 
     def monitor(self) -> Monitor:
         return Monitor(self.model)

@@ -15,7 +15,7 @@ from faultbound.detector.plant import Plant
 from faultbound.io.period_lists import Periods
 from faultbound.io.sources import Data
 from faultbound.io.table import Reading
-from faultbound.methods.registry import Way, handed_class, method_class
+from faultbound.methods.registry import Way, method_class
 from faultbound.plant.definition import Definition
 from faultbound.plant.history import declared_by
 from faultbound.preprocess.classes import check_classes
@@ -24,6 +24,7 @@ from faultbound.preprocess.labels import find_labels
 from faultbound.preprocess.periods import open_history
 from faultbound.preprocess.prepare import prepare
 from faultbound.storage.model import Job, model_of
+from faultbound.storage.summary import sampled
 
 _DELAYS = Delays()
 
@@ -104,7 +105,6 @@ def fit(
     job = Job(
         way=way,
         method=kind.name,
-        revision=kind.revision,
         options=options.model_dump(mode="json"),
         log=schema,
         plant=equations,
@@ -113,17 +113,14 @@ def fit(
         confidence=confidence,
         seed=int(seed),
     )
-    learner = kind(job.setting, options)
-    if other := learner.handed_to(history):
-        learner = handed_class(other)(job.setting, options)
-        job = job.model_copy(update={"method": learner.name, "revision": learner.revision})
+    learner, job = job.learner(kind, history)
     if labels and way == "labelled":
         notes += check_classes(history, labels, schema.signals)
     notes += suggested_conditions(schema.signals, history) if kind.takes_conditions else []
     found = learner.calibrate(history, target, delays)
-    return Detector(
-        model_of(job, delays, found, [*notes, *found.notes, *learner.findings(found.parameters, found.limit)])
-    )
+    notes += [*found.notes, *learner.findings(found.parameters, found.limit)]
+    summary = None if way == "labelled" else sampled(found.history or history, 2 * target.rows_needed)
+    return Detector(model_of(job, delays, found, notes, summary))
 
 
 def checked_plant(

@@ -28,5 +28,4 @@ def with_usual_outages(schema: Schema, history: History, clocks: Sequence[Floats
     gaps = np.concatenate([np.empty(0), *(forward_steps(seconds) for seconds in clocks)]) / (schema.period or 1)
     # A plant at rest may well repeat itself, so standing still is held to its longest.
     still_after = LOST_AFTER + 3 * int(_runs(still).max(initial=0)) if 2 * still.sum() < len(still) else None
-    found = {"signals": tuple(signals), "lost_after": _unusual(gaps[gaps > 2]), "still_after": still_after}
-    return Schema.model_validate({name: getattr(schema, name) for name in Schema.model_fields} | found)
+    return schema.changed(signals=tuple(signals), lost_after=_unusual(gaps[gaps > 2]), still_after=still_after)

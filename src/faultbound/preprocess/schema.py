@@ -96,6 +96,10 @@ class Schema(Strict):
             return None
         return Running(self.running, self.names, [column.codes for column in self.columns])
 
+    def changed(self, **fields: object) -> "Schema":
+        """Unlike a copy, this keeps nothing that was cached."""
+        return Schema.model_validate({name: getattr(self, name) for name in Schema.model_fields} | fields)
+
     def named(self, table: Table) -> Table:
         """Give the columns of an array, or of a file without a header, the names that they had at fit."""
         if table.named:

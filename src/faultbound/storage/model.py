@@ -17,13 +17,16 @@ from faultbound.base.schemas import Strict, validated
 from faultbound.base.version import __version__
 from faultbound.calibration.delays import Delays
 from faultbound.calibration.healthy import Calibrated
+from faultbound.calibration.learner import Learner
 from faultbound.calibration.promise import Promise
 from faultbound.calibration.validation import Validation
-from faultbound.methods.registry import Way, stored_class
+from faultbound.methods.registry import Way, handed_class, stored_class
 from faultbound.plant.definition import Definition
+from faultbound.preprocess.history import History
 from faultbound.preprocess.labels import Labels
 from faultbound.preprocess.schema import Schema
 from faultbound.scoring.method import Method, Setting
+from faultbound.storage.summary import Summary
 
 FORMAT = 2
 _SOURCES = {"plant": "a plant's equations", "history": "healthy history", "labelled": "labelled history"}
@@ -56,6 +59,26 @@ class Job(Strict):
         kind = stored_class(self.way, self.method, self.revision)
         return kind(self.setting, validated(kind.Options, self.options, f"Method {self.method!r}", "option"))
 
+    def learner(self, kind: type[Learner[Any]], history: History) -> tuple[Learner[Any], "Job"]:
+        """Of this kind, or of the one that it hands this history to, with the job that names it."""
+        learner = kind(self.setting, kind.Options.model_validate(self.options))
+        if other := learner.handed_to(history):
+            learner = handed_class(other)(self.setting, learner.options)
+        return learner, self.model_copy(update={"method": learner.name, "revision": learner.revision})
+
+
+class Ancestor(Strict):
+    """A model that this one was learned from, and what was learned. Its states carry over.
+
+    `causes` holds each of its causes' place in this model, or -1. `until` is the time of the last row that was taught
+    since, in seconds: 1e300 if the rows had no times, and None if there were none.
+    """
+
+    fingerprint: str
+    lesson: str
+    causes: tuple[int, ...]
+    until: float | None
+
 
 class Card(Strict):
     """All of a model but its arrays. `notes` are the fit's findings about the data.
@@ -72,12 +95,14 @@ class Card(Strict):
     delays: Delays
     notes: tuple[str, ...]
     validation: Validation | None = None
+    lineage: tuple[Ancestor, ...] = ()
 
 
 @dataclass(frozen=True)
 class Model:
     card: Card
     parameters: Any
+    summary: Summary | None = None
 
     @cached_property
     def method(self) -> Method[Any]:
@@ -107,6 +132,7 @@ class Model:
             "Period": spoken(job.log.period) if job.log.period else "none: rows are taken as evenly spaced",
             "Running": job.log.running,
             "Faults": listed(self.method.faults, 25),
+            "Lineage": "; then ".join(ancestor.lesson for ancestor in card.lineage[-3:]),
             "Limit": f"{card.limit:.4g}",
             "Events": f"open after {card.delays.on} row(s) in alarm, close after {card.delays.off} without",
         }
@@ -128,8 +154,15 @@ def fingerprint_of(card: Card, arrays: Mapping[str, NDArray[Any]]) -> str:
     return digest.hexdigest()
 
 
-def model_of(job: Job, delays: Delays, fit: Calibrated, notes: Sequence[str]) -> Model:
-    found = {"limit": fit.limit, "promise": fit.promise, "validation": fit.validation}
+def model_of(
+    job: Job,
+    delays: Delays,
+    fit: Calibrated,
+    notes: Sequence[str],
+    summary: Summary | None = None,
+    lineage: Sequence[Ancestor] = (),
+) -> Model:
+    found = {"limit": fit.limit, "promise": fit.promise, "validation": fit.validation, "lineage": lineage}
     card = Card.model_validate({"job": job, "delays": delays, "notes": notes, **found})
     fingerprint = fingerprint_of(card, arrays_in(fit.parameters))
-    return Model(card.model_copy(update={"fingerprint": fingerprint}), fit.parameters)
+    return Model(card.model_copy(update={"fingerprint": fingerprint}), fit.parameters, summary)

@@ -11,10 +11,12 @@ from faultbound.base.records import UnsoundError, arrays_in, rebuilt, statistics
 from faultbound.storage.archive import damaged, read_archive, write_archive
 from faultbound.storage.format1 import upgraded_card
 from faultbound.storage.model import FORMAT, Card, Job, Model
+from faultbound.storage.summary import Summary
 
 
 def write_model(model: Model, path: PathLike) -> None:
-    write_archive(path, "model", model.card.model_dump(mode="json"), arrays_in(statistics_of(model.parameters)))
+    arrays = arrays_in(statistics_of(model.parameters)) | arrays_in(model.summary or (), "summary.")
+    write_archive(path, "model", model.card.model_dump(mode="json"), arrays)
 
 
 def read_model(path: PathLike) -> Model:
@@ -32,7 +34,11 @@ def read_model(path: PathLike) -> Model:
             raise UnsoundError("signals")
         method = job.make_method()
         sizes = _sizes(job) | {"faults": len(method.faults), "classes": 1 + len(method.setting.faults)}
-        return Model(card, rebuilt(method.Parameters, arrays, sizes, padded=is_first))
+        summary = rebuilt(Summary, arrays, _sizes(job), "summary.") if "summary.centre" in arrays else None
+        model = Model(card, rebuilt(method.Parameters, arrays, sizes, padded=is_first), summary)
+        if any(not -1 <= cause < len(model.causes) for ancestor in card.lineage for cause in ancestor.causes):
+            raise UnsoundError("lineage")
+        return model
     except (UnsoundError, LinAlgError) as error:
         raise damaged(path, "model", str(error)) from None
     except (ValidationError, UnicodeEncodeError):

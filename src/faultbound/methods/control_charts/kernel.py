@@ -58,6 +58,14 @@ def restart(memory: Memory) -> None:
 
 
 @inline
+def lower(lanes: Any, k: int, shift: Single) -> None:
+    """Keep a residual's memories in step with a correction to its reading."""
+    lanes.last[k], lanes.quick[k], lanes.slow[k] = lanes.last[k] - shift, lanes.quick[k] - shift, lanes.slow[k] - shift
+    lanes.young[k], lanes.middle[k] = lanes.young[k] - shift, lanes.middle[k] - shift
+    lanes.level[k] = lanes.old[k] = lanes.old[k] - shift
+
+
+@inline
 def chart(layout: Layout, memory: Memory, rows: Records, limit: float) -> tuple[float, float]:
     """Fill each residual's score and drift, and `memory.pooled`. Returns the highest score and drift of any one."""
     t, pooled, top = layout.tuning, memory.pooled[0], np.float32(min(limit, 1e6))

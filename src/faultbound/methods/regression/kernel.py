@@ -139,7 +139,12 @@ def _blame(layout: Layout, memory: Memory, space: Workspace, scores: Scores, i: 
             lasting.creep[k] *= flag != 0 or abs(lasting.creep[k]) > 0.01 * layout.traits[b].deviation[k]
         lasting.flag[k], lasting.score[k] = flag, score
         lasting.fault[k] *= flag == IN_ALARM
-        totals.flagged += flag != 0 or lasting.creep[k] != 0
+        if lasting.placing[k]:
+            shift = m.old[k] - lasting.home[k]
+            memory.lasting.offsets[j] += shift * layout.inputs.scale[j]
+            charts.lower(m, k, shift)
+            lasting.placing[k] = m.since[k] < layout.charts.tuning.soon
+        totals.flagged += flag != 0 or lasting.creep[k] != 0 or lasting.placing[k] != 0
         flag *= is_read
         scores.flags[i, j] = flag
         mark.flags |= flag
@@ -176,9 +181,8 @@ def accept(layout: Layout, memory: Memory, chosen: Flags | None, limit: float) -
         return np.zeros(count, np.bool_)
     levels, moved = charts.present_levels(layout.charts, lasting.charts, lanes["residual"])
     moved &= taken
-    offsets = (
-        np.where(moved & (lanes["flag"] == IN_ALARM), levels - lasting.charts.lanes["old"], 0) + moved * lanes["creep"]
-    )
+    jumped = moved & (lanes["flag"] == IN_ALARM)
+    offsets = np.where(jumped, levels - lasting.charts.lanes["old"], 0) + moved * lanes["creep"]
     lasting.offsets[:] += offsets.ravel()[:count] * layout.inputs.scale
     charts.accept(layout.charts, lasting.charts, taken, moved, levels - offsets, lanes["score"], limit)
     # The readings that the history showed stay within the range, as a set-point may well return to them.
@@ -186,6 +190,7 @@ def accept(layout: Layout, memory: Memory, chosen: Flags | None, limit: float) -
     lanes["low"], lanes["high"] = np.min([low, low - offsets, z], axis=0), np.max([high, high - offsets, z], axis=0)
     lanes["z"], lanes["residual"] = lanes["z"] - offsets, lanes["residual"] - offsets
     lanes["patience"][taken & (memory.recent["cycles"] * layout.traits["cycles"] > 1)] = np.inf
+    lanes["placing"][taken], lanes["home"][taken] = offsets[taken] != 0, lasting.charts.lanes["old"][taken]
     for name in ("fault", "creep", "flag", "score"):
         lanes[name][taken] = 0
     if is_shared and totals["between"][0] > 0.5:

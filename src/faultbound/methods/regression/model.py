@@ -92,8 +92,10 @@ _TRAITS = lanes_of(
 _RECENT = lanes_of("quick", "slow", "side", "rows", "period", "cycles")
 # `fault` and `creep` are taken off a reading before it explains others: for an alarm, and for a drift. `filled` is
 # what explained them last, `residual` and `z` are the last that were read, and `flag` is IN_ALARM, ADRIFT or 0.
+# While an accepted offset is `placing`, it takes up whatever the residual's baseline moves from `home`.
 _LASTING = lanes_of(
-    "fault", "creep", "filled", "residual", "z", "flag", "score", "low", "high", "gap_low", "gap_high", "patience"
+    "fault", "creep", "filled", "residual", "z", "flag", "score", "low", "high", "gap_low", "gap_high", "patience",
+    "placing", "home",
 )  # fmt: skip
 WORK = lanes_of("z", "expected", "hunting")
 FEATURES = lanes_of(*(f"f{f}" for f in range(FAMILIES)))
