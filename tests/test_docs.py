@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import polars as pl
 import pytest
 from rigs import run
 
@@ -33,6 +34,19 @@ def test_the_commands_of_the_walk_through_run(tmp_path, monkeypatch):
             monkeypatch.chdir(words[0])
         else:
             assert run(*words).code == 0, words
+
+
+def test_an_asset_is_kept_up_from_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = text_of(ROOT / "docs/upkeep.md")
+    exec(EXAMPLE.search(text)[1], {})
+    ran = [run(*shlex.split(words)) for words in re.findall(r"^    faultbound (.*)", text, re.MULTILINE)]
+    assert [each.err for each in ran if each.code] == []
+    _, _, guard, _, meter, offsets, _, mode, _, _ = (each.out for each in ran)
+    assert (guard, meter) == ("Accepted TT1.\n", "Accepted FT1.\n")
+    assert re.search(r"recalibration of 'FT1' by (3\.9|4)[\d.]*, 'TT1' by (2\.9|3)", offsets)
+    assert "new operating mode" in mode
+    assert pl.read_csv("rows.csv")["alarm"].mean() < 0.02
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

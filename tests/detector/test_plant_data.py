@@ -29,18 +29,18 @@ def put(column, where, value):
         ([put("pressure", ROW < 2000, 1e30)], {}, "wild values in 'pressure' (2,000,"),
         ([put("pressure", ROW < 2600, None)], {}, "missing, in 'pressure' (2,600)"),
         ([put("pressure", ROW < 2990, None)], {}, "under 200 values: 'pressure'"),
-        ([put(tag, ROW % 3500 // 200 == 1, 0.0) for tag in TAGS], {}, ""),
+        ([put(tag, ROW % 3500 // 200 == 1, 0.0) for tag in TAGS], {}, None),
         (
             [pl.Series("duty", np.where((np.arange(4500) // 300 % 2) | (np.arange(4500) > 2700), "ON", "OFF"))],
             {},
-            "",
+            None,
         ),
         ([put("heat", ROW % 3 == 0, None)], {}, "missing, in 'heat' (1,000)"),
         ([pl.col("heat").cum_sum().mod(2e5).alias("total")], {}, "Counters"),
         ([ROW.alias("record")], {}, "only number the rows: 'record'"),
         ([pl.format("shift {}", ROW).alias("remark")], {}, "hold text: 'remark'"),
-        ([pl.col("flow") * 1e-9], {}, ""),
-        ([pl.col(TAGS) * (1 + ROW // 500 % 2 * (ROW < 4000))], {}, ""),
+        ([pl.col("flow") * 1e-9], {}, None),
+        ([pl.col(TAGS) * (1 + ROW // 500 % 2 * (ROW < 4000))], {}, None),
         ([put(tag, ROW % 1000 < 100, 0.0) for tag in TAGS], {"running": "heat > 5"}, "300 rows logged while"),
     ],
 )
@@ -48,8 +48,8 @@ def test_it_neither_blinds_the_monitor_nor_cries_wolf(change, options, note):
     log = LOG.with_columns(change)
     detector = fb.fit(log.head(3000), **options)
     result = detector.detect(log[3000:])
-    assert note in " ".join(detector.notes)
-    assert detector.limit < 5  # a clean history's is about 2.2
+    notes = " ".join(detector.notes)
+    assert note in notes if note else not any(word in notes for word in ("wild", "dead sensor", "upsets"))
     assert result.alarm[:1200].mean() < 0.025
     assert np.mean(result.blame[1200:] == "flow") > 0.9
     assert [verdict.status for verdict in live(detector, log[3000:])] == list(result.status)

@@ -124,3 +124,18 @@ def test_imputing_gives_the_conditional_mean():
     row[lost] = np.nan
     assert impute(imputer_for(6), np.linalg.inv(covariance), row) == 3
     np.testing.assert_allclose(row[lost], expected)
+
+
+def test_a_slow_creep_is_drifting_and_a_runaway_is_an_alarm(detector):
+    values = process(rows=45_000)
+    creeping = detector.detect(added(values, np.linspace(0, 1, len(values))))
+    assert np.mean(creeping.status[-1000:] == "drifting") > 0.9
+    assert creeping.events.filter(pl.col("kind") == "drift")["blame"].to_list()[-1] == "x0"
+    assert detector.detect(values + np.linspace(0, 40, len(values))[:, None]).alarm[-10_000:].all()
+
+
+def test_a_second_smaller_fault_opens_its_own_event(detector):
+    events = detector.detect(added(added(process(), 8.0 * (ROW >= 3300)), 2.5 * (ROW >= 4000), 3)).events
+    lasting = events.filter(pl.col("rows") > 500)
+    assert lasting["blame"].to_list() == ["x0", "x3"]
+    assert lasting["start"].to_list() == pytest.approx([3300, 4000], abs=10)

@@ -85,6 +85,7 @@ def back_test(
     is_scaled = limit < np.inf
     columns = [method.details.index(name) for name in method.trended if not is_scaled]
     upsets = find_upsets(held_out.details[:, columns] if columns else held_out.scores[:, None], trained.floor, limit)
+    upsets = [] if history.is_taught else upsets
     if upsets and healthy.sum() - sum(healthy[rows].sum() for rows in upsets) >= target.rows_needed:
         left_out, labels = upsets_note(history, upsets), history.labels.copy()
         labels[np.r_[*upsets]] = HEALTHY + 1

@@ -62,13 +62,13 @@ def _places(history: History, spans: list[slice]) -> str:
                 zone = ZoneInfo(history.zone) if history.zone else UTC
                 place = "..".join(f"{datetime.fromtimestamp(time, zone):%Y-%m-%d %H:%M:%S}" for time in times)
             places.append(place + f" of log {run + 1}" * (has_several and not is_dated))
-    return "; ".join(places) or "among the rows that the model has kept"
+    return "; ".join(places)
 
 
 def alarms_note(history: History, alarm: Flags) -> list[str]:
     spans = [slice(*ends) for ends in spans_of(alarm).tolist() if ends[1] - ends[0] >= _FEWEST_ROWS]
     longest = sorted(sorted(spans, key=lambda span: span.start - span.stop)[:_MOST_UPSETS], key=lambda span: span.start)
-    if not longest:
+    if not longest or history.is_taught:
         return []
     return [
         f"The back-test's longest alarms: {_places(history, longest)}. They are unlike the rest of the history, "

@@ -27,8 +27,8 @@ from faultbound.storage.summary import Summary, joined, sampled, summary_of
 
 Change: TypeAlias = Literal["auto", "mode", "recalibration"]
 
-# A recalibration moves at most this share of the signals, or one.
-_FEW = 0.25
+# A recalibration moves at most this share of the signals, or one, within so many rows.
+_FEW, _AT_ONCE = 0.25, 50
 # An offset counts from this share of the smallest fault that would show. They are found one by one, in so many turns.
 _NOTICEABLE, _MOST_TURNS = 0.4, 40
 # Offsets are measured on the last quarter of the new rows, and on at least and at most so many.
@@ -155,15 +155,15 @@ def _reconciled(
     moved, watched = np.flatnonzero(offsets), sum(not signal.condition for signal in schema.signals)
     if not len(moved):
         return old, new, ", much like the history"
-    if change == "auto" and not (is_explained and len(moved) <= max(_FEW * watched, 1)):
-        return old, new, ", as a new operating mode"
     # The new rows may begin before the recalibration did.
     residuals = _residuals(model, replace(steps, values=values - offsets))
-    for j in moved:
-        is_later = np.where(
-            np.isnan(residuals[:, j]), 1, np.sign(abs(residuals[:, j] + offsets[j]) - abs(residuals[:, j]))
-        )
-        values[: np.argmin(np.cumsum(np.r_[0, is_later])), j] += offsets[j]
+    is_later = np.nan_to_num(np.sign(abs(residuals + offsets) - abs(residuals))[:, moved], nan=1)
+    onsets = np.argmin(np.cumsum(np.pad(is_later, ((1, 0), (0, 0))), axis=0), axis=0)
+    together = np.sum(abs(onsets - onsets[:, None]) <= _AT_ONCE, axis=0).max()
+    if change == "auto" and not (is_explained and together <= max(_FEW * watched, 1)):
+        return old, new, ", as a new operating mode"
+    for j, onset in zip(moved, onsets, strict=True):
+        values[:onset, j] += offsets[j]
     sizes = (
         f"{s.name!r} by {number(offset)} {s.unit}".strip()
         for s, offset in zip(schema.signals, offsets[places], strict=True)
@@ -178,7 +178,7 @@ def _reconciled(
 
 
 def _residuals(model: Model, history: History) -> Floats:
-    residuals = np.full(history.values.shape, np.nan)
+    residuals: Floats = np.full(history.values.shape, np.nan)
     for rows, scores in Scorer(model.method, model.layout, model.card.limit).replay(history):
         residuals[rows] = history.values[rows] - scores.expected[:, : residuals.shape[1]]
     return residuals

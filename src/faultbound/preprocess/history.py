@@ -44,6 +44,7 @@ class History:
     times: Floats | None = None  # (steps,) in seconds, where the logs have them
     zone: str | None = None
     blanked: Flags | None = None  # (steps,) which had a cell that was blanked, and would raise an alarm in a later log
+    is_taught: bool = False  # its unusual stretches are what the user wants learned, so none is an upset
 
     def __len__(self) -> int:
         return sum(map(len, self.stretches))

@@ -93,8 +93,8 @@ def _inherited(
         elif name.startswith(("verdicts.events.tallies.", "verdicts.absences.")) or name.endswith(".offsets"):
             kept = np.flatnonzero(places[: old[name].shape[-1]] >= 0) if name in old else places[:0]
             array[..., places[kept]] = old[name][..., kept] if len(kept) else 0
-        elif name.startswith("verdicts.events.slots."):
-            array[...] = old[name][:, : array.shape[1]]
+        elif name.startswith(("verdicts.events.slots.", "verdicts.events.names")):
+            array[...] = old[name][tuple(map(slice, array.shape))]
     slots, tallies = "verdicts.events.slots.", "verdicts.events.tallies."
     for name in (slots + "leader", "accepted.signal"):
         arrays[name] = places[arrays[name]]

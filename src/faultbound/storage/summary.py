@@ -51,7 +51,7 @@ def _history_of(values: Floats | Singles, restarts: Flags) -> History:
     starts = sorted({0, *np.flatnonzero(restarts).tolist(), len(values)})
     labels = np.where(np.isnan(values).all(axis=1), UNLABELLED, HEALTHY)
     stretches = tuple(Stretch(start, stop, 0, start) for start, stop in pairwise(starts))
-    return History(np.asarray(values, np.float64), labels, stretches, np.full(len(values), -1))
+    return History(np.asarray(values, np.float64), labels, stretches, np.full(len(values), -1), is_taught=True)
 
 
 def summary_of(values: Floats, restarts: Flags, lessons: Ints) -> Summary:

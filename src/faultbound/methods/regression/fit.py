@@ -68,7 +68,8 @@ def fit_regressions(
     inputs, steps = survey(sample.values, signals)
     z = _standard_scores(sample.values, inputs)
     inputs, extras = with_hunting(inputs, z, restarts, tuning, period), extras_for(z, inputs, signals, period)
-    each = _terms(sample, z, inputs, extras, conditions, tuning)
+    # Lessons are spliced, so that no lagged term is chosen that a switch between their modes would upset.
+    each = _terms(sample._replace(restarts=restarts & (not history.is_taught)), z, inputs, extras, conditions, tuning)
 
     idle = idle_charts(charts.Tuning(), np.ones(count), np.ones(count))
     models = [_pruned(Regressions(tuning, inputs, extras, terms, idle)) for terms in each]
