@@ -25,6 +25,9 @@ _OUTLIER = 5.0
 # A weak pull towards the start holds what the logs leave open: the deviation of a parameter, then of a noise.
 _PARAMETER_PRIOR, _NOISE_PRIOR = 1.0, 10.0
 _DIFFERENCE = 1e-6
+# If one cell in so many holds this share of a derivative, the difference may have crossed a jump in the equations or in
+# the integrator's steps. It is then taken the other way too, and the smaller counts.
+_FEW, _MOST = 100, 0.9
 _LONGEST_STEP = 1.0
 _DAMPINGS = (0.0, *np.geomspace(1e-6, 1e3, 10))
 # The search ends when a round gains less than this in all, plus this for each reading.
@@ -69,18 +72,26 @@ class Likelihood:
         return Errors(rests.ravel(), np.concatenate([trace.scales for trace in traces]).ravel())
 
     def slope(self, point: Floats, errors: Errors, free: Flags) -> Slope:
-        e, scales = errors
+        e = errors.innovations
         weights = _OUTLIER**2 / np.maximum(e**2, _OUTLIER**2)
         of_error, of_variance = np.zeros((2, int(free.sum()), len(e)))
-        for row, index in enumerate(np.flatnonzero(free)):
-            moved = self.errors(point + _DIFFERENCE * (np.arange(len(point)) == index))
-            both = (scales > 0) & (moved.scales > 0)
-            ratio = np.divide(scales, moved.scales, out=np.ones(len(e)), where=both)
-            of_error[row] = both * (moved.innovations * ratio - e) / _DIFFERENCE
-            of_variance[row] = 2 * np.log(ratio) / _DIFFERENCE
+        for row, index in enumerate(np.flatnonzero(free).tolist()):
+            slopes = self._differences(point, errors, index, _DIFFERENCE)
+            sizes = np.sort(np.sum(slopes**2, axis=0))
+            if sizes[-1 - len(e) // _FEW :].sum() > _MOST * sizes.sum():
+                others = self._differences(point, errors, index, -_DIFFERENCE)
+                slopes = np.where(abs(others) < abs(slopes), others, slopes)
+            of_error[row], of_variance[row] = slopes
         gradients = of_error * (weights * e) + of_variance * (1 - weights * e**2) / 2
         information = (of_error * weights) @ of_error.T + of_variance @ of_variance.T / 2
         return Slope(gradients.T, information + np.diag(self.prior[free]))
+
+    def _differences(self, point: Floats, errors: Errors, index: int, step: float) -> Floats:
+        """v′/√S and (log S)′ for each cell."""
+        moved = self.errors(point + step * (np.arange(len(point)) == index))
+        both = (errors.scales > 0) & (moved.scales > 0)
+        ratio = np.divide(errors.scales, moved.scales, out=np.ones(len(both)), where=both)
+        return np.array([both * (moved.innovations * ratio - errors.innovations) / step, 2 * np.log(ratio) / step])
 
     def maximised(self, point: Floats, free: Flags, doing: str, rounds: int = _MOST_ROUNDS) -> tuple[Floats, bool]:
         """The best point, moving only the `free` entries, and whether the search settled there."""
