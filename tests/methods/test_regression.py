@@ -126,8 +126,9 @@ def test_imputing_gives_the_conditional_mean():
     np.testing.assert_allclose(row[lost], expected)
 
 
-def test_a_slow_creep_is_drifting_and_a_runaway_is_an_alarm(detector):
+def test_a_slow_creep_is_drifting_and_a_runaway_is_an_alarm():
     values = process(rows=45_000)
+    detector = fb.fit(values[:HISTORY])
     creeping = detector.detect(added(values, np.linspace(0, 1, len(values))))
     assert np.mean(creeping.status[-1000:] == "drifting") > 0.9
     assert creeping.events.filter(pl.col("kind") == "drift")["blame"].to_list()[-1] == "x0"

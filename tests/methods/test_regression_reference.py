@@ -65,7 +65,7 @@ def test_the_kernel_agrees_with_the_reference(width):
     drivers = lfilter([0.3], [1, -0.95], rng.normal(size=(3400, 2)), axis=0)
     bent = np.column_stack([drivers, abs(drivers[:, 0]), lfilter([0.25], [1, -0.75], drivers[:, 1])])
     values = bent @ rng.normal(size=(4, width)) + 0.1 * rng.normal(size=(3400, width))
-    detector, later = fb.fit(values[:3000]), values[3000:]
+    detector, later = fb.fit(values[:3000], far="0.1%"), values[3000:]
     model, result = detector.model.parameters, detector.detect(later)
     assert not result.alarm.any()
     assert (model.terms.feature >= width).any()

@@ -128,6 +128,8 @@ def first_forecast(times: Floats, columns: Floats, limit: float) -> Forecast:
         return whole
     known = ((part, ~np.isnan(part)) for part in parts)
     found = [whole, *(forecast(times[rows], part[rows], limit) for part, rows in known)]
+    if any(each.state == "over-limit" for each in found):
+        return Forecast("over-limit", whole.levels)
     crossings = [each.crossing for each in found if each.crossing is not None]
     if not crossings:
         return whole

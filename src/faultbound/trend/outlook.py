@@ -30,14 +30,14 @@ _MOST_SENTENCES = 10
 _GOOD_PART = 1 / 3
 _STATES = {
     "steady": "no significant decline",
-    "over-limit": "the score is already over the limit",
+    "over-limit": "the score, or its drift, is already over the limit",
     "unknown": f"too few judged rows to tell. It takes {FEWEST_SCORES}, since the last fault or repair",
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Trend:
-    """Whether health is declining, and if so when half of the rows will be in alarm.
+    """Whether health is declining, and if so when half of the rows will be in alarm or drifting.
 
     `crossing` is that moment, with a 90% interval from `earliest` to `latest`. `remaining` is the wait for it
     from the last judged row, in seconds, or in rows for a log without times. All four are None unless `state`
@@ -61,7 +61,7 @@ class Trend:
             return f"Trend: {_STATES[self.state]}."
         crossing, earliest, latest = map(self._written, (self.crossing, self.earliest, self.latest))
         return (
-            f"Trend: health is declining. The score should cross the limit in {_span(self.remaining, self.timed)}, "
+            f"Trend: health is declining. It should cross the limit in {_span(self.remaining, self.timed)}, "
             f"at {crossing} ({COVERAGE:.0%} interval: {earliest} to {latest})."
         )
 

@@ -36,7 +36,8 @@ _UPSET = 1.5
 _SLOW, _SLOW_GAIN, _ALL_SLOW = 0.2, 3.0, 0.9
 # White noise's mean size has a tail at this many times its median. Beyond that it comes in spells, of which a history
 # shows few, and the excess is raised to this power.
-_WHITE_TAIL, _SPELL_POWER = 1.5, 5.0
+_WHITE_TAIL, _SPELL_POWER = 1.65, 5.0
+_NOISE_MARGIN = 2.25
 # The old baseline's time constant, as a share of the history, and at least.
 _MEMORY_SHARE, _LEAST_MEMORY = 0.3, 500
 _MOST_SAMPLED = 10_000
@@ -80,7 +81,7 @@ def fit_charts(residuals: Residuals, floors: Floats, watched: Flags, left_out: l
         tail = _highest(tails[kept])
         scales = _MARGIN * np.maximum(tail * widening(slowness), 3 * floors[:, None])
         spells = np.clip((tail[:, NOISE] + change) / noise / _WHITE_TAIL, 1, 10) ** _SPELL_POWER
-        scales[:, NOISE] = noise * _WHITE_TAIL**2 * spells - change
+        scales[:, NOISE] = noise * _NOISE_MARGIN * spells - change
         return np.where(watched[:, None], scales, np.inf)
 
     pooled = _statistics(charts._replace(scales=scales(np.ones(BLOCKS, np.bool_))), residuals, stride)[2]
