@@ -94,6 +94,11 @@ def store_new_revisions():
             fb.fit(method=method, far=0.02, **source, **small.get((way, method), {})),
             f"{way}-{kind.name}-{kind.revision}",
         )
+        if (way, method) == ("history", "auto"):
+            store(
+                fb.fit(log_for("rough").head(120), far=0.05),
+                f"{way}-{kind.name}-{kind.revision}-rough",
+            )
 
 
 def store(detector, name):

@@ -70,7 +70,7 @@ def test_a_constant_that_moves_is_blamed():
 
 def test_a_frozen_sensor_is_its_own_kind_of_event():
     events = fb.fit(LOG.head(3000)).detect(LOG[3000:3300].with_columns(put("pressure", ROW >= 100, 5.0))).events
-    assert events.select("kind", "blame").row(-1) == ("frozen", "pressure")
+    assert events.select("kind", "blame").row(0) == ("frozen", "pressure")
 
 
 def test_too_short_a_history_is_refused_with_the_rows_needed():

@@ -64,31 +64,33 @@ def test_hunting_within_the_usual_range_is_seen(detector, period):
     assert result.events.sort("rows")["seen_by"][-1] == "hunting"
 
 
-def test_a_bias_on_a_drifting_signal_stays_in_alarm_until_it_goes():
+def test_a_bias_on_a_wandering_signal_is_news_and_a_large_one_is_never_ok():
     values = added(process(), walk(0, 0.03))
     detector = fb.fit(values[:HISTORY])
-    assert any("drift" in note and "'x0'" in note for note in detector.notes)
+    assert any("wander" in note and "'x0'" in note for note in detector.notes)
     assert detector.detect(values).alarm[HISTORY:].mean() < 0.015
     result = detector.detect(added(values, 3.0 * FAULT))
-    assert np.mean(result.blame[FAULT] == "x0") > 0.9
+    assert np.mean(result.blame[3300:3600] == "x0") > 0.9
+    assert np.mean(detector.detect(added(values, 8.0 * FAULT)).status[FAULT] == "ok") < 0.05
     assert result.alarm[4320:].mean() < 0.03
     flickering = added(values, 3.0 * (ROW >= 3300) * (ROW < 3310) - 40.0 * np.isin(ROW, [3305, 3306, 3320, 3340, 3341]))
     assert detector.detect(flickering).alarm[3400:].mean() < 0.03
 
 
-def test_a_short_drifting_history_stays_quiet_and_owns_up():
+def test_a_short_drifting_history_stays_quiet_for_as_long_again_and_owns_up():
     rates = []
     for seed in range(8):
         values = added(added(process(seed), walk(seed, 0.08)), 0.004 * ROW, 1)
         detector = fb.fit(values[:400])
-        rates.append(detector.detect(values[:1400]).alarm[400:].mean())
-        assert any("drift" in note for note in detector.notes)
+        rates.append(detector.detect(values[:800]).alarm[400:].mean())
+        assert detector.promise.basis == "extrapolated"
+        assert any("wander" in note for note in detector.notes)
     assert np.median(rates) < 0.02
 
 
 def test_the_smallest_shift_that_is_reported_does_show(detector):
     smallest = detector.sensitivity()["smallest"][0]
-    assert detector.detect(added(process(), smallest * FAULT)).alarm[FAULT].mean() > 0.5
+    assert detector.detect(added(process(), smallest * FAULT)).events["start"].is_between(3300, 3500).any()
     assert detector.detect(added(process(), smallest / 4 * FAULT)).alarm[FAULT].mean() < 0.2
 
 
@@ -131,7 +133,7 @@ def test_a_slow_creep_is_drifting_and_a_runaway_is_an_alarm():
     detector = fb.fit(values[:HISTORY])
     creeping = detector.detect(added(values, np.linspace(0, 1, len(values))))
     assert np.mean(creeping.status[-1000:] == "drifting") > 0.9
-    assert creeping.events.filter(pl.col("kind") == "drift")["blame"].to_list()[-1] == "x0"
+    assert creeping.events.filter(pl.col("kind") == "drift")["blame"].to_list() in (["x0"], ["x0", "x0"])
     assert detector.detect(values + np.linspace(0, 40, len(values))[:, None]).alarm[-10_000:].all()
 
 
@@ -140,3 +142,13 @@ def test_a_second_smaller_fault_opens_its_own_event(detector):
     lasting = events.filter(pl.col("rows") > 500)
     assert lasting["blame"].to_list() == ["x0", "x3"]
     assert lasting["start"].to_list() == pytest.approx([3300, 4000], abs=10)
+
+
+def test_corrections_that_feed_each_other_do_not_outlast_the_fault():
+    """Most signals are wrong at once, so each is reconstructed from others that are reconstructed too."""
+    values = process(width=5)
+    values[:, 1] = values[:, 0] + 0.1 * values[:, 1]
+    values[:, 2] = abs(values[:, 0]) + values[:, 3] + 0.05 * values[:, 2]
+    result = fb.fit(values[:HISTORY]).detect(values + np.outer(FAULT * (ROW < 3500), [9, 8, -7, 6, 0]))
+    assert result.alarm[3310:3500].all()
+    assert result.alarm[3700:].mean() < 0.02

@@ -52,7 +52,7 @@ def read_state(stream: Stream, path: PathLike) -> dict[str, Any]:
         if not is_own:
             ancestor, notes = ancestors[description["model"]], description["notes"]
             arrays, is_alike = _inherited(arrays, own, ancestor), -1 not in ancestor.causes
-            description["notes"] = {name: notes[name] for name in notes if is_alike or name == "trail"}
+            description["notes"] = {name: notes[name] for name in notes if is_alike or name in ("trail", "run")}
         if any((own[name].shape, own[name].dtype) != (array.shape, array.dtype) for name, array in arrays.items()):
             raise UnsoundError
     except (LookupError, TypeError, UnsoundError):

@@ -54,7 +54,8 @@ class Residuals(NamedTuple):
 
 def idle_charts(tuning: Tuning, deviation: Floats, change: Floats) -> Charts:
     pools = np.array([np.zeros(POOLS), np.full(POOLS, np.inf)])
-    return Charts(tuning, deviation, change, 0 * change, np.full((len(change), CHARTS), np.inf), pools)
+    never = np.full((len(change), CHARTS), np.inf)
+    return Charts(tuning, deviation, change, 0 * change, never, never[:, 0].copy(), pools)
 
 
 def fit_charts(residuals: Residuals, floors: Floats, watched: Flags, left_out: list[Flags]) -> list[Charts]:
@@ -92,7 +93,9 @@ def fit_charts(residuals: Residuals, floors: Floats, watched: Flags, left_out: l
         kept = np.array([not block.mean() > 0.5 for block in np.array_split(mask, BLOCKS)])
         spread = np.maximum(_MARGIN * _highest(pool_tails[kept]) * pool_widening, _LEAST_POOL_SCALE)
         pools = np.array([centre, spread]) if watched.sum() >= _FEWEST_POOLED else charts.pools
-        fits.append(charts._replace(scales=scales(kept), pools=pools))
+        own = scales(kept)
+        drift = own[:, FROM_HISTORY + 2] / widening(charts.wander)  # a drift is no alarm, so it is told early
+        fits.append(charts._replace(scales=own, drift=drift, pools=pools))
     return fits
 
 

@@ -128,7 +128,7 @@ def chart(layout: Layout, memory: Memory, rows: Records, limit: float) -> tuple[
             step = (step - slack) * sure1 * own.step[k] if raw1 > t.homing * step else ZERO
             off0, off2 = (raw0 - slack) * narrow * inverse0, (raw2 - slack) * sure2 * inverse2
             shift = larger(larger(off0, off2), larger(step, (raw1 - slack) * sure1 * inverse1))
-            noisy *= own.noise[k]
+            noisy *= own.noise[k] / (ONE - t.noise_deadband * m.alarm[k])
             noise = (
                 m.noise[k] if (raw1 - slack) * sure1 * inverse1 > top else noise
             )  # a shift brings changes of its own

@@ -40,6 +40,7 @@ class Tuning(NamedTuple):
     overruled: float = 1.5  # to this many times the score
     most_widening: float = 4.0
     deadband: float = 0.4  # a limit narrows by this share while its alarm stands, so that it does not chatter
+    noise_deadband: float = 0.2  # less for the noise chart, which is slow to clear
     standing: float = 0.4  # the rate at which an alarm comes to stand, and to be forgotten
 
 
@@ -51,6 +52,7 @@ class Charts(NamedTuple):
     change: Annotated[Floats, "residuals"]  # the mean size of a row-to-row change
     wander: Annotated[Floats, "residuals"]  # 0 for a steady residual, and 1 for one that is all slow
     scales: Annotated[Floats, f"residuals {CHARTS}"]
+    drift: Annotated[Floats, "residuals"]  # the slow EWMA is adrift so far from the history's level
     pools: Annotated[Floats, f"2 {POOLS}"]  # each one's median, and its scale above that
 
 
@@ -117,7 +119,7 @@ def layout_of(charts: Charts) -> Layout:
     inverse, count = 1 / charts.scales.T, len(charts.deviation)
     old, history = inverse[FROM_OLD : FROM_OLD + 3], inverse[FROM_HISTORY : FROM_HISTORY + 3]
     fields = {f"old{k}": old[k] for k in range(3)} | {f"unproven{k}": np.minimum(history - old, 0)[k] for k in range(3)}
-    fields |= {"jump": inverse[JUMP], "step": inverse[STEP], "noise": inverse[NOISE], "drift": history[2]}
+    fields |= {"jump": inverse[JUMP], "step": inverse[STEP], "noise": inverse[NOISE], "drift": 1 / charts.drift}
     traits = blocks_for(
         count, _TRAITS, deviation=charts.deviation, change=charts.change, wander=charts.wander, **fields
     )

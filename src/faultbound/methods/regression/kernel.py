@@ -111,6 +111,14 @@ def _expect(layout: Layout, memory: Memory, space: Workspace, expected: Floats, 
         bands[j] = scale[j] * space.bands[j]
 
 
+@inline
+def _settled_drift(layout: Layout, memory: Memory, space: Workspace, j: int, limit: float) -> float:
+    """That of the middle baseline, which is too smooth to chatter."""
+    b, k = j // LANES, j % LANES
+    m = memory.lasting.charts.lanes[b]
+    return float(max(abs(m.middle[k] - m.level[k]) * layout.charts.traits[b].drift[k], space.rows[b].astray[k] * limit))
+
+
 @inner
 def _blame(layout: Layout, memory: Memory, space: Workspace, scores: Scores, i: int, limit: float) -> None:
     """A fault leaks into the residuals of other signals until it is corrected for. So one signal is flagged a row."""
@@ -121,7 +129,8 @@ def _blame(layout: Layout, memory: Memory, space: Workspace, scores: Scores, i: 
         row, flag, k = space.rows[j // LANES], memory.lasting.lanes[j // LANES].flag[j % LANES], j % LANES
         if flag != IN_ALARM and row.score[k] > loudest:
             new_alarm, loudest = j, row.score[k]
-        if not flag and row.score[k] <= limit and row.drift[k] > farthest:
+        is_new = not flag and row.score[k] <= limit and row.drift[k] > farthest
+        if is_new and _settled_drift(layout, memory, space, j, limit) > layout.tuning.confirm * limit:
             new_drift, farthest = j, row.drift[k]
     totals.flagged, mark.seen_by, most = 0, SEEN_POOLED, limit
     for j in range(count):
@@ -129,7 +138,10 @@ def _blame(layout: Layout, memory: Memory, space: Workspace, scores: Scores, i: 
         row, lasting, m = space.rows[b], memory.lasting.lanes[b], memory.lasting.charts.lanes[b]
         flag, score, is_read = int(lasting.flag[k]), row.score[k], not np.isnan(row.residual[k])
         if is_read:
-            is_adrift = j == new_drift or (flag and row.drift[k] > layout.tuning.release * limit)
+            # A baseline that an alarm has dragged along is no drift once the residual is home.
+            settled = _settled_drift(layout, memory, space, j, limit) * (flag == ADRIFT)
+            drift = max(row.drift[k], min(settled, row.drift[k] / layout.tuning.release**2))
+            is_adrift = j == new_drift or (flag and drift > layout.tuning.release * limit)
             flag = IN_ALARM if j == new_alarm or (flag == IN_ALARM and score > limit) else ADRIFT if is_adrift else 0
             creep = m.old[k] - m.level[k] if flag == ADRIFT else lasting.creep[k] if flag else 0.0
             creep -= charts.within(np.float32(creep), layout.tuning.leak * layout.traits[b].deviation[k]) * (

@@ -24,9 +24,11 @@ class Tuning(NamedTuple):
     foreign: float = 1.0  # and a condition so many ranges beyond it cannot be judged
     slack: float = 2.0  # in deviations of the error that missing or rounded readings cause
     leak: float = 0.5  # in deviations: what is left of a fault in the reading that others are explained by
+    stray: float = 0.3  # a correction may carry a reading so many ranges out of its history
     regularity: float = 0.12  # cycles whose periods differ by less than this share are hunting
     brevity: float = 12.0  # a cycle of so many rows counts half, as short ones agree by chance
-    release: float = 0.8  # a signal is adrift until it is within this share of the limit
+    confirm: float = 0.85  # a signal goes adrift once its baseline too is at this share of the limit
+    release: float = 0.5  # and is adrift until it is within this share
     between: float = 0.2  # the rate at which time between operating modes is averaged
 
 

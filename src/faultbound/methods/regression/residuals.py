@@ -174,7 +174,10 @@ def _reconstruct(layout: Layout, memory: Memory, space: Workspace, missing: int)
             else:
                 # The leak drains faults that only explain each other, which would otherwise stand for ever.
                 lasting.fault[k] = z - healthy - within(z - healthy, layout.tuning.leak * own.deviation[k])
-                value = z - lasting.fault[k] - lasting.creep[k]
+                # Corrections that feed each other run away. None may carry a reading out of the history's range.
+                value, reach = z - lasting.fault[k] - lasting.creep[k], layout.tuning.stray * range_of(lasting, k)
+                if value < smaller(lasting.low[k], z) - reach or value > larger(lasting.high[k], z) + reach:
+                    lasting.fault[k], value = 0, z - lasting.creep[k]
             lasting.filled[k] = _bounded(layout, lasting, k, value)
             _describe(layout, memory, space, b, k, rates)
             if sweep and np.isnan(z):
