@@ -56,3 +56,8 @@ def run(*arguments):
         except SystemExit as stop:
             return Ran(stop.code or 0, out.getvalue(), err.getvalue())
     return Ran(0, out.getvalue(), err.getvalue())
+
+
+def in_box(low, high, rng):
+    """Uniform proposals. Their share inside a set is in proportion to its volume."""
+    return lambda count: rng.uniform(low, high, (count, len(low)))

@@ -109,6 +109,15 @@ def test_a_sparkplug_nodes_life(tanks):
     assert decoded("NDEATH", metrics=[{"name": "bdSeq", "long_value": 3}]) == [Contact.BROKEN]
 
 
+def test_a_sparkplug_name_that_is_not_utf8_can_be_kept_in_a_state(tanks):
+    decoder = SparkplugDecoder(tanks.model.card.job.log, "site/edge", tanks.signals, 1.0, lambda line: None)
+    birth = Payload(metrics=[{"name": "caf?", "alias": 1}, {"name": "u1", "alias": 2, "int_value": 3}])
+    payload = birth.SerializeToString().replace(b"?", b"\xe9")
+    [sample] = decoder.decode(payload, Batch([], 0.0, "spBv1.0/site/NBIRTH/edge"))
+    assert sample.value == 3
+    assert json.loads(json.dumps(decoder.memory())) == decoder.memory()
+
+
 @needs_mosquitto
 def test_sparkplug_gives_detects_verdicts(tanks, model, gappy, tmp_path):
     """The device reports only changes, by alias. Another device has the same names."""

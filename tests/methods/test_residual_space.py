@@ -4,7 +4,7 @@ from unittest import mock
 import numpy as np
 import polars as pl
 import pytest
-from rigs import TANKS, run, tank_log
+from rigs import TANKS, in_box, run, tank_log
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
@@ -14,7 +14,7 @@ from faultbound.methods.residual_space import limits
 from faultbound.methods.residual_space.projection import fit_projection, projected
 from faultbound.methods.residual_space.selection import LeastSet, svm_trainer
 from faultbound.methods.residual_space.veto import joined, no_veto, veto_of_network, veto_of_svm
-from faultbound.sets.outliers import in_box, outside
+from faultbound.sets.outliers import outside
 
 QUICK = {"method": "residual-space", "members": 2, "rounds": 4, "operating_points": 900}
 # No inputs and no parameters. Its residual is normal, with variance 0.05² + (1 + 0.9²) 0.01².

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from rigs import in_box
 from sklearn.svm import SVC
 
-from faultbound.sets.outliers import Stopping, along_rays, ball_around, in_box, outside, tighten
+from faultbound.sets.outliers import Stopping, along_rays, ball_around, outside, tighten
 
 
 def ball(radius):

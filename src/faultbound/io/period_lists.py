@@ -112,9 +112,12 @@ def _typed(item: Any, option: str) -> dict[str, str | None]:
 
 
 def _text(cell: object) -> str | None:
-    if isinstance(cell, timedelta | np.timedelta64):
-        return f"{np.timedelta64(cell) / np.timedelta64(1, 's'):f}s"
-    text = "" if cell is None else str(cell).encode(errors="replace").decode().strip()
+    try:
+        if isinstance(cell, timedelta | np.timedelta64):
+            return f"{np.timedelta64(cell) / np.timedelta64(1, 's'):f}s"
+        text = "" if cell is None else str(cell).encode(errors="replace").decode().strip()
+    except (TypeError, ValueError):  # months have no length, and Python prints no number of thousands of digits
+        raise InputError("A period has an end that is no time. Give a date, a row, or a length in days.") from None
     return None if text in ("", "NaT", "nan", "<NA>") else text
 
 

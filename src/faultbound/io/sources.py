@@ -179,5 +179,5 @@ def _series(name: str, cells: Any, source: str) -> pl.Series:
     try:
         column = pl.Series(name, [None if cell != cell else cell for cell in values], strict=False)
         return pl.Series(name, [str(cell) for cell in values]) if column.dtype == pl.Object else column
-    except (ValueError, TypeError, OverflowError, pl.exceptions.PolarsError):
+    except (ValueError, TypeError, AttributeError, OverflowError, pl.exceptions.PolarsError):
         raise InputError(f"{source}: {name!r} has a cell that is no number, time or text. Mend or drop it.") from None

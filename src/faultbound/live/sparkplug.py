@@ -110,7 +110,8 @@ class SparkplugDecoder(Decoder):
         signals = {name: [column, metrics[name].datatype] for column, name in enumerate(found) if name is not None}
         units = {self._schema.names[c]: _properties(metrics[name]).get("engUnit") for name, (c, _) in signals.items()}
         self._schema.check_units({name: str(unit) for name, unit in units.items() if unit}, self._source)
-        aliases = {str(metric.alias): metric.name for metric in message.metrics if metric.HasField("alias")}
+        # A name that is not UTF-8 comes as bytes, which a state cannot hold.
+        aliases = {str(metric.alias): str(metric.name) for metric in message.metrics if metric.HasField("alias")}
         self._births[device] = {"aliases": aliases, "signals": signals}
         names = [name for name in metrics if name != "bdSeq" and "Control/" not in name]
         if names and not signals:

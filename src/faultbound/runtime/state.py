@@ -55,7 +55,9 @@ def read_state(stream: Stream, path: PathLike) -> dict[str, Any]:
             description["notes"] = {name: notes[name] for name in notes if is_alike or name in ("trail", "run")}
         if any((own[name].shape, own[name].dtype) != (array.shape, array.dtype) for name, array in arrays.items()):
             raise UnsoundError
-    except (LookupError, TypeError, UnsoundError):
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, UnsoundError):
         raise damaged(path, "state") from None
     for name, array in arrays.items():
         own[name][...] = array

@@ -106,11 +106,6 @@ def ball_around(inliers: Floats, slack: float = 1.1) -> Bound:
     return lambda points: np.linalg.norm(points, axis=1) <= radius
 
 
-def in_box(low: Floats, high: Floats, rng: np.random.Generator) -> Draw:
-    """Uniform proposals, as in the thesis. Their share inside a set is in proportion to its volume."""
-    return lambda count: rng.uniform(low, high, (count, len(low)))
-
-
 def along_rays(inliers: Floats, reach: float, rng: np.random.Generator) -> Draw:
     """Proposals for standardised points: any direction from the origin, out to `reach` times the farthest inlier.
 

@@ -1,6 +1,7 @@
 """A model's file. Nothing in it is trusted: its arrays are checked against their declarations."""
 
 import json
+from zoneinfo import ZoneInfo
 
 from numpy.linalg import LinAlgError
 from pydantic import ValidationError
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import PathLike
 from faultbound.base.records import UnsoundError, arrays_in, rebuilt, statistics_of
+from faultbound.preprocess.schema import Schema
 from faultbound.storage.archive import damaged, read_archive, write_archive
 from faultbound.storage.format1 import upgraded_card
 from faultbound.storage.model import FORMAT, Card, Job, Model
@@ -24,6 +26,7 @@ def read_model(path: PathLike) -> Model:
     try:
         card = Card.model_validate(description)
         json.dumps(description["job"], ensure_ascii=False).encode()  # JSON can spell characters that do not exist
+        json.dumps(description, ensure_ascii=False).encode(errors="surrogateescape")  # notes may quote a file's name
         if is_first := card.format == 1:
             card = upgraded_card(card, arrays)
         job = card.job
@@ -32,6 +35,9 @@ def read_model(path: PathLike) -> Model:
             raise UnsoundError("signals")
         if columns and columns != [signal.name for signal in job.log.signals]:
             raise UnsoundError("signals")
+        if card.validation and sum(map(sum, card.validation.confusion.counts)) > 2**53:
+            raise UnsoundError("validation")
+        _check_zone(job.log)
         method = job.make_method()
         sizes = _sizes(job) | {"faults": len(method.faults), "classes": 1 + len(method.setting.faults)}
         summary = rebuilt(Summary, arrays, _sizes(job), "summary.") if "summary.centre" in arrays else None
@@ -45,6 +51,14 @@ def read_model(path: PathLike) -> Model:
         raise damaged(path, "model", "model.json") from None
     except InputError as error:
         raise InputError(f"{path} may come from a newer faultbound, or be damaged. {error}") from None
+
+
+def _check_zone(schema: Schema) -> None:
+    if schema.zone and any(signal.kind == "time of day" for signal in schema.signals):
+        try:
+            ZoneInfo(schema.zone)
+        except (KeyError, ValueError, OSError):
+            raise InputError(f"Its time zone {schema.zone[:60]!r} is not known here. Upgrade tzdata.") from None
 
 
 def _sizes(job: Job) -> dict[str, int]:

@@ -25,6 +25,9 @@ class Summary(NamedTuple):
     def values(self) -> Floats:
         return self.centre + self.deviations
 
+    def is_sound(self) -> bool:
+        return bool((abs(self.centre) < np.finfo(np.float32).max).all()) and not np.isinf(self.deviations).any()
+
     def thinned(self, least: int = 0) -> "Summary":
         """Half of the room is for the first fit, and the later lessons share the rest."""
         most = max(min(_MOST_ROWS, _MOST_CELLS // len(self.centre)), _FEWEST_ROWS, min(least, 5 * _MOST_ROWS))
