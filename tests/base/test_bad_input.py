@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from rigs import TANKS, process_log
@@ -26,6 +27,7 @@ LOG = process_log(300).drop("fault")
         (lambda: fb.fit(LOG, exclude=(0, np.timedelta64(1, "M"))), "an end that is no time"),
         (lambda: fb.fit(LOG, exclude=(0, 10**5000)), "an end that is no time"),
         (lambda: fb.fit(LOG, exclude={"start": [range(3), "5s"], "end": [3, 5]}), "no number, time or text"),
+        (lambda: fb.fit(LOG, exclude={"start": pd.NA, "end": [3]}), "is not a column"),
         (lambda: fb.load(None), "path=None will not do"),
         (lambda: fb.read("C:\0data"), "path holds a character"),
         (lambda: fb.compare(LOG, options=["knn"]), "options=.* dictionary"),

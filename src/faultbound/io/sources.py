@@ -160,7 +160,7 @@ def _from_columns(columns: Sequence[tuple[object, Any]], source: str) -> pl.Data
 def _series(name: str, cells: Any, source: str) -> pl.Series:
     if isinstance(cells, pl.Series):
         return cells.alias(name)
-    if is_pandas(cells):
+    if is_pandas(cells) and hasattr(cells, "to_numpy") and np.ndim(cells) == 1:
         if zone := getattr(cells.dtype, "tz", None):
             utc = _series(name, cells.dt.tz_convert(None), source).dt.replace_time_zone("UTC")
             return utc.dt.convert_time_zone(getattr(zone, "key", "UTC"))
