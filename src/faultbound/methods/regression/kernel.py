@@ -112,11 +112,12 @@ def _expect(layout: Layout, memory: Memory, space: Workspace, expected: Floats, 
 
 
 @inline
-def _settled_drift(layout: Layout, memory: Memory, space: Workspace, j: int, limit: float) -> float:
-    """That of the middle baseline, which is too smooth to chatter."""
+def _is_away(layout: Layout, memory: Memory, space: Workspace, j: int, limit: float) -> bool:
+    """Noise moves only the quick EWMA from the history's level, and a fault that has gone only the baseline."""
     b, k = j // LANES, j % LANES
     m = memory.lasting.charts.lanes[b]
-    return float(max(abs(m.middle[k] - m.level[k]) * layout.charts.traits[b].drift[k], space.rows[b].astray[k] * limit))
+    both = min(abs(m.middle[k] - m.level[k]), abs(m.quick[k] - m.level[k])) * layout.charts.traits[b].drift[k]
+    return bool(max(both, space.rows[b].astray[k] * limit) > layout.tuning.confirm * limit)
 
 
 @inner
@@ -129,8 +130,7 @@ def _blame(layout: Layout, memory: Memory, space: Workspace, scores: Scores, i: 
         row, flag, k = space.rows[j // LANES], memory.lasting.lanes[j // LANES].flag[j % LANES], j % LANES
         if flag != IN_ALARM and row.score[k] > loudest:
             new_alarm, loudest = j, row.score[k]
-        is_new = not flag and row.score[k] <= limit and row.drift[k] > farthest
-        if is_new and _settled_drift(layout, memory, space, j, limit) > layout.tuning.confirm * limit:
+        if not flag and row.score[k] <= limit and row.drift[k] > farthest and _is_away(layout, memory, space, j, limit):
             new_drift, farthest = j, row.drift[k]
     totals.flagged, mark.seen_by, most = 0, SEEN_POOLED, limit
     for j in range(count):
@@ -138,10 +138,12 @@ def _blame(layout: Layout, memory: Memory, space: Workspace, scores: Scores, i: 
         row, lasting, m = space.rows[b], memory.lasting.lanes[b], memory.lasting.charts.lanes[b]
         flag, score, is_read = int(lasting.flag[k]), row.score[k], not np.isnan(row.residual[k])
         if is_read:
-            # A baseline that an alarm has dragged along is no drift once the residual is home.
-            settled = _settled_drift(layout, memory, space, j, limit) * (flag == ADRIFT)
-            drift = max(row.drift[k], min(settled, row.drift[k] / layout.tuning.release**2))
-            is_adrift = j == new_drift or (flag and drift > layout.tuning.release * limit)
+            # The middle baseline is too smooth to chatter, but holds no drift whose residual is home.
+            settled, release = abs(m.middle[k] - m.level[k]) * layout.charts.traits[b].drift[k], layout.tuning.release
+            stays = max(row.drift[k], min(settled, row.drift[k] / release**2)) > release * limit
+            is_adrift = j == new_drift or (
+                flag and stays and (flag == ADRIFT or _is_away(layout, memory, space, j, limit))
+            )
             flag = IN_ALARM if j == new_alarm or (flag == IN_ALARM and score > limit) else ADRIFT if is_adrift else 0
             creep = m.old[k] - m.level[k] if flag == ADRIFT else lasting.creep[k] if flag else 0.0
             creep -= charts.within(np.float32(creep), layout.tuning.leak * layout.traits[b].deviation[k]) * (
