@@ -86,3 +86,17 @@ def test_an_ancestors_state_of_another_shape_is_refused(name, files, tmp_path):
     write_archive(tmp_path / "odd", "state", description | {"checksum": _checksum(description, arrays)}, arrays)
     with pytest.raises(fb.InputError, match="damaged"):
         fb.load(files / "model").monitor().restore(tmp_path / "odd")
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.fb")), ids=lambda path: path.stem)
+def test_a_number_that_is_nan_is_refused_rather_than_silence_the_alarms(path, tmp_path):
+    description, arrays = read_archive(path, "model", 2)
+    gappy = ("summary.deviations", "trials")
+    names = [name for name, array in arrays.items() if array.dtype in ("f4", "f8", "u2") and array.size]
+    names = [name for name in names if not name.endswith(gappy)]
+    for name in random.Random(0).sample(names, min(len(names), 6)):
+        spoilt = arrays[name].copy()
+        spoilt.flat[0] = 0x7FC0 if spoilt.dtype == "u2" else np.nan
+        write_archive(tmp_path / "odd", "model", description, arrays | {name: spoilt})
+        with pytest.raises(fb.InputError, match="damaged"):
+            fb.load(tmp_path / "odd")

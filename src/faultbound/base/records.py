@@ -6,6 +6,7 @@ A field is a float, an int, a bool, another NamedTuple, or an annotated array:
     Annotated[Ints, "nodes", "<nodes"]     indices, each from 0 to below that length
     Annotated[Ints, "nodes", "-1<nodes"]   the same, with -1 allowed
     Annotated[int, "<modes+1"]             one index or count
+    Annotated[Floats, "rows", GAPS]        may hold NaN, as no other may. Any may hold infinities, which are limits
 
 A name takes its value where it first stands alone, and must agree everywhere else. A nested NamedTuple sees the
 names that stand before it, and keeps its new ones to itself. `Annotated[Radial, "dimensions=2*signals"]` sets
@@ -22,7 +23,9 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from faultbound.base.arrays import aligned
+from faultbound.base.arrays import Halves, aligned
+
+GAPS = "gaps"
 
 
 class UnsoundError(Exception):
@@ -75,7 +78,10 @@ def rebuilt(
         for axis, length in zip(axes, array.shape, strict=True):
             if length != (sizes.setdefault(axis, length) if axis.isidentifier() else _length(axis, sizes)):
                 raise UnsoundError(name)
-        bounds += [(name, array, note) for note in notes]
+        # Every comparison with NaN is false, so one in a model would silence its alarms.
+        if GAPS not in notes and np.isnan(_widened(array) if base == Halves else array).any():
+            raise UnsoundError(name)
+        bounds += [(name, array, note) for note in notes if note != GAPS]
         fields[field] = array.item() if is_scalar else aligned(array)
     for name, array, note in bounds:
         lowest, _, length = note.partition("<")
@@ -85,6 +91,10 @@ def rebuilt(
     if hasattr(record, "is_sound") and not record.is_sound():
         raise UnsoundError(prefix.rstrip(".") or "parameters")
     return record
+
+
+def _widened(halves: Halves) -> NDArray[Any]:
+    return (halves.astype(np.uint32) << 16).view(np.float32)
 
 
 def _length(formula: str, sizes: Mapping[str, int]) -> int:

@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints, Singles
+from faultbound.base.records import GAPS
 from faultbound.preprocess.history import History, Stretch
 from faultbound.preprocess.labels import HEALTHY, UNLABELLED
 
@@ -17,7 +18,7 @@ _BLOCKS = 10
 
 class Summary(NamedTuple):
     centre: Annotated[Floats, "signals"]
-    deviations: Annotated[Singles, "rows signals"]  # from the centre, which keeps their digits
+    deviations: Annotated[Singles, "rows signals", GAPS]  # from the centre, which keeps their digits
     restarts: Annotated[Flags, "rows"]
     lessons: Annotated[Ints, "rows"]  # 0 for the first fit, and one more for each `learn`
 

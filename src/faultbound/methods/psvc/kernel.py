@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Singles
+from faultbound.base.records import GAPS
 from faultbound.methods.psvc.machine import Machine, output
 from faultbound.methods.psvc.subspaces import Components
 from faultbound.numerics.imputation import Imputer, impute, imputer_for
@@ -27,7 +28,7 @@ class Subspace(NamedTuple):
     machine: Machine
     sigmoid: Annotated[Floats, "2"]  # a and b
     share: float  # the size of the artificial negative class
-    trials: Annotated[Floats, "trials 2"]  # the shares that were tried, and their volumes over the chosen one's
+    trials: Annotated[Floats, "trials 2", GAPS]  # the shares that were tried, and their volumes over the chosen one's
     reliability: Annotated[Floats, "bins 2"]  # held-out outputs, and the share of positives around each
 
 
