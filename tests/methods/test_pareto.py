@@ -140,6 +140,19 @@ def test_without_detrending_a_lasting_fault_is_learned_and_stays_in_alarm():
     assert detector.detect(process_log(3000, 0, seed=5)).alarm.all()
 
 
+@pytest.mark.parametrize("onset", [0, 1000])
+def test_a_fault_that_the_trend_has_absorbed_is_drifting_until_it_ends(detector, onset):
+    row = np.arange(8000)
+    result = detector.detect(
+        spiked(8000, 3, faults=()).with_columns(pl.col("a") + 6.0 * ((row >= onset) & (row < 5000)))
+    )
+    assert np.mean(result.status[onset:5000] == "ok") < 0.01
+    assert set(result.blame[3000:5000][~result.alarm[3000:5000]]) == {"a"}
+    assert np.mean(result.status[5000:] == "drifting") < FAR / 2
+    (drift,) = result.events.filter(kind="drift").iter_rows(named=True)
+    assert (drift["blame"], drift["expected"]) == ("a", pytest.approx(50, abs=0.3))
+
+
 def test_wild_and_constant_cells_in_the_history_do_not_blind_it(detector):
     log = spiked(12_000).with_columns(fixed=pl.lit(0.1))
     log = log.with_columns(log["a"].clone().scatter(np.arange(155, 12_000, 1000), -9999.0))

@@ -37,6 +37,14 @@ def upgraded_card(card: Card, arrays: Mapping[str, NDArray[Any]]) -> Card:
     return card.model_copy(update={"format": FORMAT, "job": job, "fingerprint": fingerprint_of(card, arrays)})
 
 
+def upgraded_arrays(card: Card, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """`pareto` did not know how far a healthy trend goes, so none is too far."""
+    if card.job.method != "pareto" or "coefficients" not in arrays:
+        return dict(arrays)
+    members = arrays["coefficients"].shape[:1]
+    return {**arrays, "level": np.zeros(len(card.job.log.signals)), "wander": np.full(members, np.inf)}
+
+
 def upgraded_state(
     model: Model, description: Mapping[str, Any], memory: bytes, fresh: Mapping[str, NDArray[Any]]
 ) -> dict[str, NDArray[Any]]:

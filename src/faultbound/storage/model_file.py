@@ -11,7 +11,7 @@ from faultbound.base.outputs import PathLike
 from faultbound.base.records import UnsoundError, arrays_in, rebuilt, statistics_of
 from faultbound.preprocess.schema import Schema
 from faultbound.storage.archive import damaged, read_archive, write_archive
-from faultbound.storage.format1 import upgraded_card
+from faultbound.storage.format1 import upgraded_arrays, upgraded_card
 from faultbound.storage.model import FORMAT, Card, Job, Model
 from faultbound.storage.summary import Summary
 
@@ -28,7 +28,7 @@ def read_model(path: PathLike) -> Model:
         json.dumps(description["job"], ensure_ascii=False).encode()  # JSON can spell characters that do not exist
         json.dumps(description, ensure_ascii=False).encode(errors="surrogateescape")  # notes may quote a file's name
         if is_first := card.format == 1:
-            card = upgraded_card(card, arrays)
+            card, arrays = upgraded_card(card, arrays), upgraded_arrays(card, arrays)
         job = card.job
         columns = job.plant.columns if job.plant else None
         if (job.way == "plant") != bool(columns) or len(set(job.log.names)) != len(job.log.names):

@@ -79,12 +79,24 @@ def is_warm(memory: Memory) -> bool:
 
 
 @kernel
-def _detrend_all(ranges: Ranges, memory: Memory, steps: Floats, changes: Floats) -> None:
-    trends = np.empty((1, steps.shape[1]))
+def _detrend_all(ranges: Ranges, memory: Memory, steps: Floats, changes: Floats, trends: Floats) -> None:
     for i in range(len(steps)):
-        detrend(ranges, memory, steps[i : i + 1], 0, changes[i : i + 1], trends)
+        detrend(ranges, memory, steps, i, changes, trends)
         if not is_warm(memory):
             changes[i] = np.nan
+
+
+def _along(steps: Floats, ranges: Ranges, window: int) -> tuple[Floats, Floats]:
+    """The changes and the trends of one run."""
+    changes, trends = np.empty_like(steps), np.empty_like(steps)
+    _detrend_all(ranges, no_memory(min(window, max(len(steps), WARM_UP)), steps.shape[1]), steps, changes, trends)
+    return changes, np.where(np.isnan(changes), np.nan, trends)
+
+
+def healthy_trends(history: History, ranges: Ranges, window: int) -> Floats:
+    """Those of the healthy rows, as if the faults had not been."""
+    runs = (history.values[s.rows][history.labels[s.rows] == HEALTHY] for s in history.stretches)
+    return np.vstack([_along(steps, ranges, window)[1] for steps in runs])
 
 
 def detrended(history: History, ranges: Ranges, window: int, held_out: Flags) -> Floats:
@@ -93,18 +105,11 @@ def detrended(history: History, ranges: Ranges, window: int, held_out: Flags) ->
     A fault drags the trend after it, which makes the next window's rows look healthier than they will on a plant
     that has no faults. The promise must hold there too, so the trend of `held_out` healthy rows skips the faults.
     """
-
-    def along(rows: Ints) -> Floats:
-        steps = history.values[rows]
-        found, memory = np.empty_like(steps), no_memory(min(window, max(len(rows), WARM_UP)), len(ranges.low))
-        _detrend_all(ranges, memory, steps, found)
-        return found
-
     changes = np.full(history.values.shape, np.nan)
     for stretch in history.stretches:
         rows, faulty = np.arange(stretch.start, stretch.stop), history.labels[stretch.rows] > HEALTHY
-        changes[rows] = along(rows)
+        changes[rows] = _along(history.values[rows], ranges, window)[0]
         if faulty.any():
             rest = rows[~faulty]
-            changes[rest[held_out[rest]]] = along(rest)[held_out[rest]]
+            changes[rest[held_out[rest]]] = _along(history.values[rest], ranges, window)[0][held_out[rest]]
     return changes

@@ -10,7 +10,7 @@ from faultbound.base.arrays import Flags, Floats, Ints, Singles
 from faultbound.base.errors import InputError
 from faultbound.calibration.folds import labelled_folds
 from faultbound.calibration.validation import tradeoff
-from faultbound.methods.pareto.detrend import WARM_UP, Ranges, detrended, ranges_of
+from faultbound.methods.pareto.detrend import WARM_UP, Ranges, detrended, healthy_trends, ranges_of
 from faultbound.methods.pareto.objectives import Objectives, f1_of, logistic_fits, thinned
 from faultbound.methods.pareto.options import ParetoOptions
 from faultbound.methods.pareto.search import evolve
@@ -29,6 +29,8 @@ _FEWEST_HEALTHY = 10
 _SPARE_F1 = 0.01
 # Added to the variances that name a fault, in units of the features' own, to keep them invertible.
 _RIDGE = 1e-3
+# A healthy trend goes as far as this quantile of the history's. The rest is mostly the first rows of runs.
+_WANDER = 0.99
 
 
 class Rehearsal(NamedTuple):
@@ -52,6 +54,8 @@ class Members(NamedTuple):
     gain: Annotated[Floats, "signals"]
     coefficients: Annotated[Floats, "members signals+1"]
     naming: Annotated[Floats, "faults signals+1"]
+    level: Annotated[Floats, "signals"]  # the mean healthy trend
+    wander: Annotated[Floats, "members"]  # how much of its logit a healthy trend has taken up, from that level
     picked: Annotated[int, "<members"]
     healthy_rows: int  # in the whole history
     trained_on: Annotated[Ints, "2"]  # healthy and faulty rows
@@ -88,6 +92,9 @@ def train_front(history: History, setting: Setting, options: ParetoOptions) -> M
     coefficients, _ = evolve(Objectives(*searched), guesses, options, setting.seed, setting.far * len(searched[0]))
     coefficients[:, 1:] *= gain > 0
     naming = _naming(tame[faulty[training]], labels[training & faulty] - 1, faults)
+    trends = np.ma.masked_invalid(healthy_trends(history, ranges, options.window))
+    level = trends.mean(axis=0).filled(0)
+    absorbed = ((trends - level) * gain).filled(0) @ coefficients[:, 1:].T
 
     features = features[validation]
     scores = np.array([_logits(member, features) for member in coefficients], np.float32)
@@ -98,6 +105,8 @@ def train_front(history: History, setting: Setting, options: ParetoOptions) -> M
         gain,
         coefficients,
         naming,
+        level,
+        wander=np.quantile(absorbed, _WANDER, axis=0).clip(0),
         picked=0,
         healthy_rows=int(healthy.sum()),
         trained_on=np.array([len(rows) for rows in classes], np.int64),

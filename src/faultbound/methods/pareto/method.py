@@ -22,7 +22,7 @@ from faultbound.methods.pareto.pick import pick_from
 from faultbound.numerics.jit import kernel, leaf
 from faultbound.preprocess.history import History
 from faultbound.preprocess.labels import HEALTHY
-from faultbound.scoring.method import CANNOT_JUDGE, JUDGED, WARMING_UP, Scores
+from faultbound.scoring.method import ADRIFT, CANNOT_JUDGE, JUDGED, WARMING_UP, Scores
 
 
 @leaf
@@ -37,6 +37,26 @@ def _likeliest_fault(naming: Floats, features: Floats) -> int:
     return fault
 
 
+@leaf
+def _is_adrift(members: Members, scores: Scores, i: int, room: float) -> bool:
+    """The trend has taken up more of the logit than a healthy one does, and by over the `room` left to the limit.
+
+    The signal whose trend has taken up most is then flagged. It was expected at the history's level.
+    """
+    beta, total, most, culprit = members.coefficients[members.picked], 0.0, 0.0, 0
+    for j in range(len(members.level)):
+        absorbed = beta[j + 1] * members.gain[j] * (scores.expected[i, j] - members.centre[j] - members.level[j])
+        total += absorbed
+        if absorbed > most:
+            most, culprit = absorbed, j
+    if not total - members.wander[members.picked] > room:
+        return False
+    for j in range(len(members.level)):
+        scores.weights[i, j], scores.flags[i, j] = j == culprit, ADRIFT * (j == culprit)
+    scores.expected[i, culprit] = members.centre[culprit] + members.level[culprit]
+    return True
+
+
 @kernel
 def score_steps(
     members: Members, memory: Memory, workspace: tuple[Floats], steps: Floats, scores: Scores, limit: float, count: int
@@ -49,17 +69,23 @@ def score_steps(
             features[j] = 0.0 if np.isnan(feature) else min(max(feature, -LARGEST_FEATURE), LARGEST_FEATURE)
             logit += beta[j + 1] * features[j]
             scores.weights[i, j] = max(beta[j + 1] * features[j], 0.0)
-            scores.expected[i, j] += members.centre[j]
+            scores.expected[i, j] = members.centre[j] + (
+                members.level[j] if np.isnan(feature) else scores.expected[i, j]
+            )
         mark = scores.marks[i]
         mark.score = np.float32(logit)  # as the validation scores were, so that ties with the limit fall alike
         alarm = mark.score > limit
         # A line calls one side healthy however far out, which the history cannot vouch for.
         mark.status = WARMING_UP if not is_warm(memory) else CANNOT_JUDGE if wild and not alarm else JUDGED
         mark.fault = _likeliest_fault(members.naming, features) if alarm else -1
+        mark.flags = ADRIFT if not alarm and _is_adrift(members, scores, i, limit - mark.score) else 0
 
 
 class Pareto(Learner[Members]):
     """The score is the logit β₀ + Σ βⱼ xⱼ of the detrended signals, and each term is its signal's blame.
+
+    The trend absorbs a lasting fault. So a row is drifting if it would be in alarm, had the trend gone no further
+    than in the healthy history.
 
     The members minimise [FP + CE, FN + CE] (Carreño-Alvarado, Hernández-Alba and Reynoso-Meza, 2022, equation 13).
     Searches on different folds would give fronts whose members do not correspond. So `train` holds half of the
