@@ -2,8 +2,9 @@
 
     python benchmarks/trend.py
 
-A sensor starts to drift at a random row. The true crossing is the row from which half of the rows are in alarm,
-over many runs with the same drift. Each run is cut when the drift has 50% to 90% of the size that it has there.
+A sensor starts to drift at a random row. A run's true crossing is the row from which most of its rows are in alarm
+or drifting. Each run is cut when the drift has 50% to 90% of the size that it has there. The healthy logs have 300 to
+20,000 rows, and half of them are one day long.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.signal import lfilter
 
 import faultbound as fb
 
-RUNS, HEALTHY_RUNS, ROWS = 15, 100, 6000
+RUNS, HEALTHY_RUNS, ROWS, DAY = 15, 200, 6000, 1440
 GROWTHS = {
     "linear": lambda u: u,
     "quadratic": lambda u: u**2,
@@ -48,51 +49,56 @@ def tanks(rows, seed, drift=0.0):
     return log.with_columns(level2=log["level2"].to_numpy() + 0.1 * drift)
 
 
-def crossing_of(results):
-    """Where the pooled share of rows in alarm passes a half: the split with the fewest rows on the wrong side."""
-    return int(np.argmin(np.cumsum(np.mean([result.alarm for result in results], axis=0) - 0.5)))
+def wandering(rows, seed, drift=0.0):
+    """With slow errors in all the sensors, and a daily cycle in three. A row is a minute."""
+    rng = np.random.default_rng([seed, 1])
+    slow = lfilter([np.sqrt(1 - 0.998**2)], [1, -0.998], rng.normal(size=(rows + 2000, 6)), axis=0)[2000:]
+    daily = np.sin(2 * np.pi * (np.arange(rows) / DAY + rng.random()))[:, None] * [0.3, 0.2, -0.1, 0, 0, 0]
+    return process(0.0, False)(rows, seed, drift) + 0.15 * slow + daily
+
+
+def crossing_of(result):
+    """The split with the fewest rows on the wrong side."""
+    return int(np.argmin(np.cumsum(np.isin(result.status, ["alarm", "drifting"]) - 0.5)))
 
 
 def degradations(detector, log, growth, rng):
-    """For each run: whether it got a forecast, whether that held, and the interval's width over the true wait."""
+    """For each run: whether it got a forecast. If so: whether it held, and its width over the true wait."""
     ramp = np.arange(ROWS) / ROWS
-    size = crossing_of([detector.detect(log(ROWS, seed, ramp)) for seed in range(3)]) / ROWS
+    size = np.median([crossing_of(detector.detect(log(ROWS, seed, ramp))) for seed in range(3)]) / ROWS
     onset = int(rng.uniform(0.1, 0.4) * ROWS)
     drift = size * growth(np.maximum(np.arange(ROWS) - onset, 0) / (0.7 * ROWS - onset))
-    logs = [log(ROWS, seed, drift) for seed in rng.integers(10**9, size=RUNS).tolist()]
-    crossing = crossing_of([detector.detect(run) for run in logs])
-    for run in logs:
+    for seed in rng.integers(10**9, size=RUNS).tolist():
+        crossing = crossing_of(detector.detect(run := log(ROWS, seed, drift)))
         now = int(np.searchsorted(drift, rng.uniform(0.5, 0.9) * drift[crossing]))
         trend = detector.detect(run[:now]).trend
         if trend.declining:
             yield True, trend.earliest <= crossing <= trend.latest, (trend.latest - trend.earliest) / (crossing - now)
         else:
-            yield False, False, np.nan
+            yield False, np.nan, np.nan
 
 
 def figures(name, detector, log):
     rng = np.random.default_rng(1)
-    runs = [np.array(list(degradations(detector, log, growth, rng))) for growth in GROWTHS.values()]
-    made, held, widths = np.vstack(runs).T
-    lengths = np.geomspace(300, 20_000, HEALTHY_RUNS).astype(int)
+    made, held, widths = np.array(
+        [run for each in GROWTHS.values() for run in degradations(detector, log, each, rng)]
+    ).T
+    lengths = [*np.geomspace(300, 20_000, HEALTHY_RUNS // 2), *[DAY] * (HEALTHY_RUNS // 2)]
     healthy = [detector.detect(log(int(rows), 1000 + seed)) for seed, rows in enumerate(lengths)]
-    shares = [
-        made.mean(),
-        held.mean(),
-        *(part[:, 1].mean() for part in runs),
-        np.mean([result.trend.declining for result in healthy]),
-        np.mean([len(result.recurring) > 0 for result in healthy]),
-    ]
-    return name, *(f"{share:.0%}" for share in shares), f"{np.nanmedian(widths):.1f}"
+    declining = np.mean([result.trend.declining for result in healthy])
+    recurring = np.mean([len(result.recurring) > 0 for result in healthy])
+    shares = f"{made.mean():.0%}", f"{np.nansum(held):.0f} of {made.sum():.0f}", f"{np.nanmedian(widths):.1f}"
+    return name, *shares, f"{declining:.1%}", f"{recurring:.1%}"
 
 
 def cases():
-    for noise, log in {"white": process(0.0, False), "slow, heavy-tailed": process(0.8, True)}.items():
-        for method in ("auto", "psvc", "ellipsoid", "knn"):
+    noises = {"white": process(0.0, False), "slow, heavy-tailed": process(0.8, True), "wandering, daily": wandering}
+    for noise, log in noises.items():
+        for method in ("auto", "psvc", "ellipsoid"):
             yield figures(f"{method}; {noise}", fb.fit(log(ROWS, 999), method=method), log)
     yield figures("auto; three tanks' equations", fb.fit(plant=TANKS), tanks)
 
 
 if __name__ == "__main__":
-    header = ["method; noise", "forecast", "held", *GROWTHS, "healthy: forecast", "healthy: recurring", "width"]
+    header = ["method; noise", "forecast", "held", "width", "healthy: forecast", "healthy: recurring"]
     print_table(header, cases())

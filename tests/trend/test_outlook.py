@@ -48,6 +48,18 @@ def test_a_drift_is_forecast_in_the_logs_own_time(detector, wearing):
     assert detector.detect(wearing).trend.state == "over-limit"
 
 
+def test_the_default_forecasts_when_its_rows_stop_being_ok():
+    default, held = fb.fit(process_log(5000).drop("fault", "time")), []
+    for seed in range(1, 13):
+        log = with_added(process_log(9000, seed=seed).drop("time"), flow=np.arange(9000) / 9000)
+        result = default.detect(log)
+        crossing = int(np.argmin(np.cumsum((result.status != "ok") - 0.5)))
+        assert default.detect(log.head(crossing + 300)).trend.state == "over-limit"
+        trend = default.detect(log.head(int(0.75 * crossing))).trend
+        held.append(trend.declining and trend.earliest <= crossing <= trend.latest)
+    assert sum(held) >= 8
+
+
 def test_without_times_the_forecast_counts_rows(detector, wearing):
     timed, counted = (detector.detect(log).trend for log in (wearing.head(3500), wearing.head(3500).drop("time")))
     assert abs(START + timedelta(minutes=counted.crossing) - timed.crossing) < timedelta(minutes=1)

@@ -39,9 +39,11 @@ def test_the_interval_holds_the_crossing(score):
         onset = rng.uniform(0, 0.5) * ROWS
         crossing = onset + (ROWS - onset) / rng.uniform(0.65, 0.85)
         found = forecast(TIMES, *score(noise(rng), (np.maximum(TIMES - onset, 0) / (crossing - onset)) ** power))
-        held.append(found.state == "declining" and found.crossing[0] <= crossing <= found.crossing[2])
-        assert found.crossing is None or found.crossing[2] < 5 * crossing
-    assert np.mean(held) >= 0.8
+        if found.state == "declining":
+            held.append(found.crossing[0] <= crossing <= found.crossing[2])
+            assert found.crossing[2] < 5 * crossing
+    assert len(held) >= 15
+    assert np.mean(held) >= 0.85
 
 
 @pytest.mark.parametrize("memory", [0, 0.9, 0.99])
@@ -60,6 +62,10 @@ def test_a_daily_cycle_is_no_decline():
     rng = np.random.default_rng(3)
     for phase in np.arange(0, 6.2, 0.5):
         assert forecast(TIMES, *linear(noise(rng) / 2, 0.3 * np.sin(TIMES / 60 + phase))).state != "declining"
+
+
+def test_a_slight_rise_is_no_decline_however_smooth():
+    assert forecast(TIMES, *linear(noise(np.random.default_rng(3), 0) / 20, 0.2 * TIMES / ROWS)).state == "steady"
 
 
 def test_the_forecast_starts_again_after_a_repair():

@@ -26,14 +26,13 @@ _MOST_OF_AN_ASSET = 5
 def detection_page(digest: Digest, outlook: Outlook, notes: Sequence[str], asset: str | None = None) -> Page:
     """An `asset` is one of many, and drawing takes most of the time. So it gets the pictures that it needs."""
     is_whole, recurring = asset is None, outlook.recurrences()
-    trend = outlook.trend if is_whole or outlook.has_risen else None
-    state = str(trend).removeprefix("Trend: ") if trend else "the score has not risen markedly."
-    is_declining = bool(trend and trend.declining)
+    trend = outlook.trend
+    state, is_declining = str(trend).removeprefix("Trend: "), trend.declining
     pressing, is_eventful = [str(trend)] * is_declining + recurring[:1], bool(len(digest.events)) or is_declining
     most = MOST_TRACED if is_whole else _MOST_OF_AN_ASSET
     kept = {(int(digest.owners[k]), int(digest.events["number"][k])) for k in digest.pictured()[:most]}
     digest.traced = {key: traced for key, traced in digest.traced.items() if key in kept}
-    trends = trend_picture(digest, trend) if trend and (is_whole or is_declining) else []
+    trends = trend_picture(digest, trend) if is_whole or is_declining else []
     return Page(
         digest.subject() if is_whole else f"{asset} · {digest.subject()}",
         summaries.headline(digest),

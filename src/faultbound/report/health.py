@@ -58,7 +58,7 @@ def health_of(digest: Digest, outlook: Outlook, levels: dict[str, list[float]]) 
         concerns.append(concern)
         if np.isfinite(gap):
             levels[key] = [*earlier.get(key, []), gap][-_REMEMBERED_RUNS:]
-    if outlook.has_risen and (trend := outlook.trend).remaining is not None:
+    if (trend := outlook.trend).remaining is not None:
         what = f"May reach its limit in {digest.clock.span(trend.remaining)}"
         concerns.append(Concern(DECLINING, what, 1 / (1 + trend.remaining)))
     if ended := [k for k in digest.ranked(len(events)) if not is_open[k] and digest.incidents[k]]:

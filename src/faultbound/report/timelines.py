@@ -26,7 +26,7 @@ _CAPTION = (
     "The most serious events are shaded and numbered."
 )
 _SIGNAL_BINS = 800
-_TREND_CAPTION = "The median score of each stretch of rows since the last sudden fall. Later stretches are shorter."
+_TREND_CAPTION = "The median score of each stretch since the last sudden fall, or the peak drift if that is forecast."
 
 
 def timelines(digest: Digest) -> list[Picture]:

@@ -100,8 +100,10 @@ State: TypeAlias = Literal["steady", "declining", "over-limit", "unknown"]
 
 COVERAGE = 0.9
 # A decline must explain the scores this many times better than a steady level does. A step has the burden of proof.
-_LEAST_ODDS = 5.0
+_LEAST_ODDS = 20.0
 _STEP_ODDS = 3.0
+# Nor is it one before it has come this share of the way to the limit. Healthy plants have daily cycles that go as far.
+LEAST_RISE = 0.25
 # A method names parts of its score because the whole wanders. So the whole counts only when it is very clear.
 _ODDS_BESIDE_PARTS = 200.0
 # A crossing more than this many spans ahead is too far to tell from none.
@@ -120,27 +122,29 @@ class Forecast(NamedTuple):
     crossing: Floats | None = None
 
 
-def first_forecast(times: Floats, columns: Floats, limit: float) -> Forecast:
+def first_forecast(times: Floats, columns: Floats, limit: float, least_rise: float = LEAST_RISE) -> Forecast:
     """From the score, in the first column, and any parts of it that are followed too: the soonest crossing."""
     scores, *parts = columns.T
-    whole = forecast(times, scores, limit, _ODDS_BESIDE_PARTS if parts else _LEAST_ODDS)
+    whole = forecast(times, scores, limit, _ODDS_BESIDE_PARTS if parts else _LEAST_ODDS, least_rise)
     if whole.state in ("over-limit", "unknown"):
         return whole
     known = ((part, ~np.isnan(part)) for part in parts)
     found = [whole, *(forecast(times[rows], part[rows], limit) for part, rows in known)]
-    if any(each.state == "over-limit" for each in found):
-        return Forecast("over-limit", whole.levels)
-    crossings = [each.crossing for each in found if each.crossing is not None]
+    if over := [each for each in found if each.state == "over-limit"]:
+        return over[0]
+    crossings = [(each.crossing, each.levels) for each in found if each.crossing is not None]
     if not crossings:
         return whole
-    soonest = np.min(crossings, axis=0)
+    soonest = np.min([crossing for crossing, _ in crossings], axis=0)
     # The score is never below a part, so it may cross before any of them does.
-    if (own := forecast(times, scores, limit, least_odds=None).crossing) is not None:
+    if (own := forecast(times, scores, limit, least_odds=None, least_rise=-np.inf).crossing) is not None:
         soonest[:2] = np.minimum(soonest[:2], own[:2])
-    return Forecast("declining", whole.levels, soonest)
+    return Forecast("declining", min(crossings, key=lambda each: each[0][1])[1], soonest)
 
 
-def forecast(times: Floats, scores: Floats, limit: float, least_odds: float | None = _LEAST_ODDS) -> Forecast:
+def forecast(
+    times: Floats, scores: Floats, limit: float, least_odds: float | None = _LEAST_ODDS, least_rise: float = LEAST_RISE
+) -> Forecast:
     """When the median score will reach the limit. `times` are in rising order. Without `least_odds`, a decline is
     taken as given."""
     if len(scores) < FEWEST_SCORES or times[0] == times[-1]:
@@ -151,12 +155,14 @@ def forecast(times: Floats, scores: Floats, limit: float, least_odds: float | No
         return Forecast("over-limit", levels)
     medians = without_spikes(levels.medians, limit)
     if start := levels.edges[since_repair(medians, limit)]:
-        return forecast(times[start:], scores[start:], limit, least_odds)
+        return forecast(times[start:], scores[start:], limit, least_odds, least_rise)
 
     left = margins(medians, scores, limit)
     now, span = times[-1], times[-1] - times[0]
     ages = (levels.times - now) / span
-    if left[-len(left) // 8 :].mean() >= np.median(left) or ages[-3] >= 0:
+    first = np.median(scores[: len(scores) // 4])
+    is_slight = np.median(medians[-3:]) - first <= least_rise * (limit - first)
+    if is_slight or left[-len(left) // 8 :].mean() >= np.median(left) or ages[-3] >= 0:
         return Forecast("steady", levels)
     odds = weigh_paths(levels.edges, ages, left)
     waits = _wait_quantiles(odds.waits)

@@ -76,6 +76,8 @@ _MOST_SKEW = 3.0
 # A jump is a move by this share of the way to the limit, and by this many times the usual move.
 _JUMP_SHARE = 0.4
 _JUMP_MOVES = 8.0
+# The peaks are this quantile of the scatter, and at most this share of the limit above the median.
+_PEAK, _MOST_SCATTER = 0.995, 0.3
 
 
 class Levels(NamedTuple):
@@ -95,6 +97,16 @@ def levels_of(times: Floats, scores: Floats) -> Levels:
     edges = count - np.r_[np.rint(chosen[::-1]), 0].astype(np.int64)
     middles = [(times[start:stop].mean(), np.median(scores[start:stop])) for start, stop in pairwise(edges)]
     return Levels(edges, *np.transpose(middles))
+
+
+def peaks_of(times: Floats, drifts: Floats, limit: float) -> Floats:
+    """Raised by their scatter, so that the median reaches the limit when the first of them do."""
+    known = ~np.isnan(drifts)
+    if known.sum() < FEWEST_SCORES:
+        return drifts
+    held = np.minimum(drifts[known], 2 * limit)
+    scatter = held - np.interp(times[known], *levels_of(times[known], held)[1:])
+    return drifts + min(float(np.quantile(scatter, _PEAK)), _MOST_SCATTER * limit)
 
 
 def without_spikes(medians: Floats, limit: float) -> Floats:

@@ -15,10 +15,10 @@ from faultbound.io.table import Table
 from faultbound.preprocess.steps import NO_CLOCK
 from faultbound.runtime.events import EVENT, alarms_among
 from faultbound.runtime.frames import events_frame, time_kind
-from faultbound.runtime.verdicts import DETAILS, SCORE
+from faultbound.runtime.verdicts import DETAILS, DRIFTING, SCORE, STATUS
 from faultbound.storage.model import Model
-from faultbound.trend.forecast import COVERAGE, State, first_forecast
-from faultbound.trend.levels import FEWEST_SCORES, ScoreSample
+from faultbound.trend.forecast import COVERAGE, LEAST_RISE, State, first_forecast
+from faultbound.trend.levels import FEWEST_SCORES, ScoreSample, peaks_of
 from faultbound.trend.recurrence import Watch, recurring_faults
 
 # A date-time, elapsed seconds or a row's number, as the log has.
@@ -27,21 +27,21 @@ Moment: TypeAlias = datetime | float | int
 # A day before the end of the year 9999, which is as far as Python's date-times go.
 _LAST_DATE = 253402214400.0
 _MOST_SENTENCES = 10
-_GOOD_PART = 1 / 3
 _STATES = {
     "steady": "no significant decline",
-    "over-limit": "the score, or its drift, is already over the limit",
+    "over-limit": "the score, or its drift, has already reached the limit",
     "unknown": f"too few judged rows to tell. It takes {FEWEST_SCORES}, since the last fault or repair",
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Trend:
-    """Whether health is declining, and if so when half of the rows will be in alarm or drifting.
+    """Whether health is declining, and if so from when most rows will be in alarm or drifting.
 
     `crossing` is that moment, with a 90% interval from `earliest` to `latest`. `remaining` is the wait for it
     from the last judged row, in seconds, or in rows for a log without times. All four are None unless `state`
-    is "declining". `levels` holds the `time` and the median `score` of each block that was weighed.
+    is "declining". `levels` holds the `time` and the median `score` of each block that was weighed, or
+    the peaks of its drift if the forecast is of those.
     """
 
     state: State
@@ -91,7 +91,10 @@ class Outlook:
     def add_rows(self, table: Table, verdicts: Floats) -> None:
         self._clock = time_kind(table)
         seconds = np.full(len(verdicts), NO_CLOCK) if table.time is None else seconds_of(table.frame[table.time])
-        self._log.add(seconds, verdicts[:, self._columns])
+        scores = verdicts[:, self._columns]
+        # A drifting row has crossed, whatever its score.
+        scores[verdicts[:, STATUS] == DRIFTING, 0] = np.nextafter(self._model.card.limit, np.inf)
+        self._log.add(seconds, scores)
 
     def end_log(self, events: Records) -> None:
         self._events.append(alarms_among(events))
@@ -103,19 +106,14 @@ class Outlook:
         self._joined.merge(self._log)
         self._log = ScoreSample(len(self._columns))
 
-    @property
-    def has_risen(self) -> bool:
-        """Whether the score has come a good part of the way to the limit. This takes far less time than `trend`."""
-        scores = self._joined.entries["scores"][:, 0]
-        if len(scores) < FEWEST_SCORES:
-            return False
-        *earlier, last = (np.median(part) for part in np.array_split(scores, 5))
-        return bool(last - min(earlier) > _GOOD_PART * (self._model.card.limit - min(earlier)))
-
     @cached_property
     def trend(self) -> Trend:
-        entries = self._joined.entries
-        state, blocks, crossing = first_forecast(entries["time"], entries["scores"], self._model.card.limit)
+        entries, limit = self._joined.entries, self._model.card.limit
+        if self._model.method.trended == ("drift",):  # the status stays from the first peak that passes the limit
+            entries["scores"][:, 1] = peaks_of(entries["time"], entries["scores"][:, 1], limit)
+        # Equations explain a healthy plant's cycles, so there any rise counts.
+        least_rise = 0.0 if self._model.card.promise.basis == "equations" else LEAST_RISE
+        state, blocks, crossing = first_forecast(entries["time"], entries["scores"], limit, least_rise)
         times, medians = (blocks.times, blocks.medians) if blocks else (np.empty(0), np.empty(0))
         levels = pl.DataFrame({"time": self._moments(times), "score": medians})
         if crossing is None:
