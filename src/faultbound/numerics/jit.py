@@ -17,13 +17,14 @@ import numpy as np
 import platformdirs
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
-from numba.extending import is_jitted, register_jitable
+from numba.extending import is_jitted
+
+from faultbound.numerics.compiler import Kernel
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets loops use vector instructions. NaN keeps its meaning.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
-_WITHIN_KERNELS = {"fastmath": FAST_MATH, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 @cache
@@ -74,8 +75,7 @@ def _cached(compiled: Any, function: Callable[..., Any]) -> Any:
 
 
 def _compiled(function: F, **options: Any) -> F:
-    compile_ = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return cast(F, _cached(compile_(function), function))
+    return cast(F, _cached(Kernel(function, fastmath=FAST_MATH, error_model="numpy", **options), function))
 
 
 def callback(function: Callable[..., None]) -> Any:
@@ -89,22 +89,20 @@ def callback(function: Callable[..., None]) -> Any:
 
 def kernel(function: F) -> F:
     """Compile a function on first use. Division by zero gives inf or NaN, as in NumPy."""
-    return _compiled(function, fastmath=FAST_MATH)
+    return _compiled(function)
 
 
 def leaf(function: F) -> F:
     """A kernel that makes no arrays. It skips reference counting, which dominates small inner functions."""
-    return _compiled(function, fastmath=FAST_MATH, _nrt=False, forceinline=True)
-
-
-def inline(function: F) -> F:
-    """A leaf that is compiled only for kernels. With large records, an entry from Python takes longest to compile."""
-    return cast(F, register_jitable(**_WITHIN_KERNELS, forceinline=True)(function))
+    return _compiled(function, _nrt=False, forceinline=True)
 
 
 def inner(function: F) -> F:
-    """As `inline`, for one that is long or seldom called, and so is not copied into its callers."""
-    return cast(F, register_jitable(**_WITHIN_KERNELS)(function))
+    """A leaf that is long or seldom called, and so is not copied into its callers."""
+    return _compiled(function, _nrt=False, forceinline=False)
+
+
+inline = leaf
 
 
 @leaf
