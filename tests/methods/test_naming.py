@@ -47,6 +47,47 @@ def test_a_fault_is_found_named_and_blamed_and_its_alarm_clears(auto, fault, nam
     assert not result.alarm[330:].any()
 
 
+def disturbed(kind, size=1.0, seed=0):
+    """Six signals with two drivers. Rows 200 to 299 of 400 have the fault."""
+    rng, unit, row = np.random.default_rng(seed), np.eye(6), np.arange(400)[:, None]
+    values = rng.normal(size=(400, 2)) @ np.random.default_rng(0).normal(size=(2, 6)) + 0.3 * rng.normal(size=(400, 6))
+    shapes = {
+        "bias": unit[0],
+        "pair": unit[1] - unit[2],
+        "noise": unit[3] * rng.normal(size=(400, 1)),
+        "half of the pair": 2 * unit[1],
+        "bias and another": unit[0] + 1.5 * unit[4],
+        "cycling of the biased": unit[0] * 2 * np.sin(row),
+        "bias of the noisy": unit[3],
+        "another": unit[5],
+    }
+    during = (row >= 200) & (row < 300)
+    values += 2.5 * size * shapes[kind] * during
+    return pl.DataFrame(values).with_columns(fault=np.where(during[:, 0], kind, "normal"))
+
+
+@pytest.fixture(scope="module")
+def taught():
+    runs = [disturbed(kind, seed=seed) for seed, kind in enumerate(["bias", "pair", "noise"] * 3)]
+    return fb.fit(runs, label="fault", trees=30, features="levels")
+
+
+@pytest.mark.parametrize(
+    "kind", ["half of the pair", "bias and another", "cycling of the biased", "bias of the noisy", "another"]
+)
+def test_a_new_fault_is_unknown_though_it_moves_the_signals_of_a_known_one(taught, kind):
+    result = taught.detect(disturbed(kind, seed=20))
+    assert result.alarm[220:300].mean() > 0.5
+    assert np.mean(result.fault[220:300][result.alarm[220:300]] == "unknown") > 0.9
+
+
+@pytest.mark.parametrize("size", [0.8, 3, 10])
+@pytest.mark.parametrize("kind", ["bias", "pair", "noise"])
+def test_a_known_fault_keeps_its_name_at_another_size(taught, kind, size):
+    result = taught.detect(disturbed(kind, size, seed=21))
+    assert np.mean(result.fault[250:300][result.alarm[250:300]] == kind) > 0.9
+
+
 def test_a_second_fault_takes_the_name_over(auto):
     data = pl.concat([log("hot", seed=1)[:300], log("high flow", seed=2)[200:300]]).with_columns(time=pl.int_range(400))
     names = auto.detect(data).fault

@@ -26,11 +26,12 @@ class Known(NamedTuple):
 
     banks: Banks
     importances: Annotated[Floats, "features"]  # Gini's
-    signatures: Signatures
+    signatures: Annotated[Signatures, "known=classes+-1"]
     forest: Annotated[Forest, "outputs=classes"]
 
     def is_sound(self) -> bool:
-        return len(self.importances) == self.banks.width
+        banks = self.banks
+        return (len(self.importances), len(self.signatures.centre)) == (banks.width, banks.families * len(banks.mean))
 
     def shares(self) -> Floats:
         """Each signal's importance."""
@@ -47,12 +48,12 @@ def learn_known(history: History, levels: bool, changes: bool, trees: int, seed:
     features = features_at(banks, history, rows)
     learner = ExtraTreesClassifier(trees, min_samples_leaf=_LEAF_ROWS, random_state=seed)
     learner.fit(np.asfortranarray(features), labels)  # a split reads one feature of many rows
-    signatures = signatures_of(features, labels, banks.families, len(banks.mean))
+    signatures = signatures_of(features[:, : banks.families * len(banks.mean)], labels)
     return Known(banks, learner.feature_importances_, signatures, forest_of(trees_of_forest(learner)))
 
 
 def probabilities_at(known: Known, history: History, rows: Ints) -> Singles:
-    sums = np.empty((len(rows), len(known.signatures.envelopes)), np.float32)
+    sums = np.empty((len(rows), 1 + len(known.signatures.allowed)), np.float32)
     sum_trees(known.forest, features_at(known.banks, history, rows), sums, len(rows))
     return sums
 

@@ -52,6 +52,7 @@ class State(NamedTuple):
     healthy: Memory
     votes: Floats  # (faults + 1,) for each name; the last is for unknown
     quiet: Floats  # (1,) rows since the last alarm
+    age: Floats  # (1,) the rows in alarm that have voted
     lasting: Lasting
 
 
@@ -60,6 +61,7 @@ class Space(NamedTuple):
     features: Singles  # (CHUNK, features)
     probabilities: Singles  # (CHUNK, classes)
     shares: Floats  # (signals,)
+    point: Singles  # a row's direction
 
 
 class Spaces(NamedTuple):
@@ -125,11 +127,15 @@ def _judge(
         mark.flags = 0
     state.quiet[0] = 0 if mark.score > limit else state.quiet[0] + 1
     if state.quiet[0] == model.cuts.quiet:
+        state.age[0] = 0
         for k in range(len(state.votes)):
             state.votes[k] = 0.0
     if mark.score > limit:
         features, recognised = space.features[row], known > limit
-        blame(signatures, features, space.shares)
-        mark.fault = name_fault(signatures, state.votes, features, space.shares, space.probabilities[row], recognised)
+        state.age[0] += 1
+        votes, opinions = state.votes, space.probabilities[row]
+        mark.fault = name_fault(signatures, votes, features, space.point, opinions, recognised, state.age[0])
+        if recognised:
+            blame(signatures.centre, signatures.spread, len(space.point) // len(space.shares), features, space.shares)
         for j in range(steps.shape[1] if recognised else 0):
             scores.weights[i, j] = 0.0 if np.isnan(steps[i, j]) else space.shares[j] * model.watched[j]

@@ -143,7 +143,10 @@ class Diagnosis(Learner[Diagnoses]):
         spare = min(
             _NOVELTY_COST * (alarm.sum() + faulty.sum()), self.setting.far * (~faulty).sum() - (alarm & ~faulty).sum()
         )
-        highest = np.sort(np.append(novelties[~faulty & ~alarm], parameters[-1].cuts.novelty))[::-1]
+        # The end of a fault is a jump, and would set a cut that no smaller fault reaches.
+        highest = np.sort(np.append(novelties[clear_of_faults(history)[rows] & ~alarm], parameters[-1].cuts.novelty))[
+            ::-1
+        ]
         novelty_cut = max(float(highest[min(max(int(spare), 0), len(highest) - 1)]), parameters[-1].cuts.novelty)
         novelty_cut = novelty_cut if self.options.unknown else _NEVER
         return [model._replace(cuts=model.cuts._replace(known=known_cut, novelty=novelty_cut)) for model in parameters]
@@ -172,12 +175,14 @@ class Diagnosis(Learner[Diagnoses]):
 
     def start(self, parameters: Laid) -> State:
         memory = first_memory(parameters.known.banks), self._watch.start(parameters.healthy)
-        return State(*memory, np.zeros(len(self.faults)), np.zeros(1), Lasting(np.zeros(len(parameters.watched) + 1)))
+        lasting = Lasting(np.zeros(len(parameters.watched) + 1))
+        return State(*memory, np.zeros(len(self.faults)), np.zeros(1), np.zeros(1), lasting)
 
     def workspace(self, parameters: Laid) -> Spaces:
         banks = parameters.known.banks
         features, probabilities = (np.empty((CHUNK, width), np.float32) for width in (banks.width, len(self.faults)))
-        trees = Space(space_for(banks), features, probabilities, np.empty(len(banks.mean)))
+        point = np.empty_like(parameters.known.signatures.centre)
+        trees = Space(space_for(banks), features, probabilities, np.empty(len(banks.mean)), point)
         return Spaces(trees, self._watch.workspace(parameters.healthy), [])
 
     def accept(self, parameters: Laid, state: Any, chosen: Flags | None, limit: float) -> Flags:

@@ -7,10 +7,10 @@ import numpy as np
 from faultbound.base.arrays import Floats, Records, Singles
 from faultbound.methods.diagnosis import features
 from faultbound.methods.diagnosis.features import BankMemory, BankSpace, describe
-from faultbound.methods.diagnosis.forest import Known
 from faultbound.methods.diagnosis.kernel import DETAILS, NOVELTY, PROBABILITY, log_odds
 from faultbound.methods.diagnosis.method import UNKNOWN, DiagnosisOptions
-from faultbound.methods.diagnosis.signatures import blame, name_fault
+from faultbound.methods.diagnosis.signatures import blame
+from faultbound.methods.retired.diagnosis_names import Known, name_fault
 from faultbound.methods.retired.dynamic import Workspace, first_memory, workspace_for
 from faultbound.methods.retired.dynamic import score_steps as score_novelty
 from faultbound.methods.retired.dynamic_model import CHANNELS, Dynamics, Memory
@@ -106,7 +106,7 @@ def _judge(
             state.votes[k] = 0.0
     if mark.score > limit:
         described, recognised = space.features[row], known > limit
-        blame(signatures, described, space.shares)
+        blame(signatures.centre, signatures.spread, signatures.families, described, space.shares)
         mark.fault = name_fault(signatures, state.votes, described, space.shares, space.probabilities[row], recognised)
         if recognised:
             for j in range(steps.shape[1]):
