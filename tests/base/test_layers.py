@@ -9,7 +9,7 @@ import faultbound
 
 ROOT = Path(faultbound.__file__).parent
 PAGE = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
-LAYERS = re.findall(r"^\| `(\w+)/` \|", PAGE.partition("| Folder in")[0], re.MULTILINE)
+LAYERS = re.findall(r"^\| `(\w+)/` \|", PAGE, re.MULTILINE)
 FILES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in ROOT.glob("*/**/*.py")}
 
 
