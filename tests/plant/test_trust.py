@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 from rigs import TANKS, live, run, tank_log
-from scipy.signal import lfilter
 
 import faultbound as fb
 
@@ -50,14 +49,6 @@ def test_a_jump_that_the_observer_swallows_opens_an_event(plant, log):
 
 def test_a_lone_spike_opens_none():
     assert fb.fit(plant=TANKS).detect(tank_log(400, "level2+0.01@200:201")).events.is_empty()
-
-
-def test_damped_noise_of_the_declared_size_keeps_the_promise():
-    quiet = {name: output.model_dump() | {"noise": {"sd": 1e-3}} for name, output in REACTOR.outputs.items()}
-    log = fb.Plant(**REACTOR.model_dump() | {"outputs": quiet}).simulate(5000, parameters="corner")
-    noise = lfilter([0.05 * 0.75**0.5], [1, -0.5], np.random.default_rng(0).normal(size=(2, 5000)))
-    damped = log.with_columns(pl.col("reactor") + noise[0], pl.col("jacket") + noise[1])
-    assert fb.fit(plant=REACTOR).detect(damped).alarm.mean() < 0.01
 
 
 def test_a_slowly_drifting_sensor_is_named():

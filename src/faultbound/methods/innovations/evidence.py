@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.methods.innovations.damping import allowance
+from faultbound.methods.innovations.damping import FACTORS, first_damping
 from faultbound.methods.innovations.parameters import HORIZONS, Tested
 from faultbound.numerics.jit import inline
 from faultbound.plant.belief import FAR_OFF, Belief
@@ -35,9 +35,8 @@ class Evidence(NamedTuple):
     damping: Floats  # see `damping`
 
 
-def no_evidence(p: int, damping: Floats) -> Evidence:
-    m = len(damping)
-    return Evidence(np.zeros((HORIZONS, 1 + 2 * p, m)), np.zeros((HORIZONS, p + m + 1)), damping)
+def no_evidence(p: int, m: int) -> Evidence:
+    return Evidence(np.zeros((HORIZONS, 1 + 2 * p, m)), np.zeros((HORIZONS, p + m + 1)), first_damping(p, m))
 
 
 def search_space(p: int, m: int) -> Floats:
@@ -114,14 +113,12 @@ def unexplained(observer: Observer, evidence: Evidence, h: int, k: int) -> float
 def _whiten(observer: Observer, evidence: Evidence, tested: Tested, search: Floats, h: int) -> None:
     """Fill the search space. W is lower triangular, and its columns are those of s."""
     p, m = _sizes(observer)
-    memory = 1 - 1 / tested.tuning.horizons[h]
     for k in range(m):
         search[p + m, k] = 0.0
     for i in range(m):
-        factor = allowance(evidence.damping, i, memory, tested.tuning.damping)
         rest = unexplained(observer, evidence, h, i)
         for k in range(m):
-            search[p + i, k] = weight = factor * tested.whitening[h, k, i]
+            search[p + i, k] = weight = evidence.damping[k, FACTORS + h] * tested.whitening[h, k, i]
             search[p + m, k] += weight * rest
     for j in range(p + m):
         length = 1e-300

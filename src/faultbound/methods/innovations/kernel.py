@@ -6,7 +6,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.methods.innovations.blame import HIGH, LOW, VALUE, WEIGHT, Tests, is_due, weigh_causes
-from faultbound.methods.innovations.damping import first_damping, learn_damping
+from faultbound.methods.innovations.damping import learn_damping
 from faultbound.methods.innovations.evidence import Evidence, no_evidence, search_space, unexplained, weigh
 from faultbound.methods.innovations.parameters import HORIZONS, Tested
 from faultbound.methods.innovations.signatures import (
@@ -17,6 +17,7 @@ from faultbound.methods.innovations.signatures import (
     no_episode,
     signature_space,
     trace,
+    was_in_alarm,
 )
 from faultbound.numerics.jit import inline, leaf
 from faultbound.plant.belief import FAR_OFF, INPUTS, Belief, age, first_belief, forget, is_searching
@@ -48,7 +49,7 @@ class Workspace(NamedTuple):
 
 def first_memory(plant: Definition) -> Memory:
     observer, m = observer_of(plant), len(plant.outputs)
-    evidence = no_evidence(observer.effects.shape[1], first_damping(m))
+    evidence = no_evidence(observer.effects.shape[1], m)
     return Memory(first_belief(plant), evidence, no_episode(observer, len(plant.columns) + len(plant.parameters)))
 
 
@@ -83,6 +84,8 @@ def score_steps(
             evidence.best[:] = 0.0
             episode.clock[LEFT] = 0.0
             continue
+        if tested.tuning.damping.most > 0 and not was_in_alarm(episode):
+            learn_damping(observer, belief, evidence.damping, tested)
         score = quick = 0.0
         for h in range(HORIZONS):
             score = max(score, weigh(observer, belief, evidence, tested, space.search, h, limit))
@@ -97,8 +100,6 @@ def score_steps(
         young, alarm = age(belief) <= space.warm_up and score <= limit, score > limit
         mark.score, mark.status = score, NO_DATA if not seen else WARMING_UP if young else JUDGED
         mark.urgent = not lone and quick > (limit if held_over else tested.tuning.jump)
-        if tested.tuning.damping > 0:
-            learn_damping(observer, evidence.damping, quick > tested.tuning.jump)
         if alarm or episode.clock[LEFT] > 0:
             trace(observer, belief, episode, space.signatures, alarm)
         episode.clock[HELD_OVER] = lone and quick > tested.tuning.jump

@@ -15,7 +15,7 @@ from faultbound.charts.blocks import Block, Picture
 from faultbound.charts.words import Clock
 from faultbound.methods.innovations.kernel import Memory, Workspace, first_memory, score_steps, workspace_of
 from faultbound.methods.innovations.misfit import strays
-from faultbound.methods.innovations.parameters import HORIZONS, Tested, usual_tuning
+from faultbound.methods.innovations.parameters import HORIZONS, WHITE, Damping, Tested, usual_tuning
 from faultbound.plant.simulation import healthy_steps
 from faultbound.preprocess.history import History
 from faultbound.scoring.injection import injected
@@ -26,8 +26,6 @@ from faultbound.scoring.simulated_faults import faults_of
 _PICTURED_ROWS = 1000
 # The sensitivity of a plant with up to this many variables takes a few seconds. So many rows of dead time cost as one.
 _QUICK_SIZE, _ROWS_FOR_A_STATE = 40, 8
-# Without logs, noise may have up to this correlation between rows. Logs show what it has.
-_MOST_DAMPING = 0.7
 # A jump is a row that noise makes with this chance, and that scores this many times the logs' highest.
 _JUMP_CHANCE, _JUMP_MARGIN = 1e-9, 2.0
 
@@ -64,13 +62,13 @@ class Innovations(PlantMethod[Tested]):
         m = len(self.plant.outputs)
         identity, jump = np.tile(np.eye(m), (HORIZONS, 1, 1)), float(chdtri(m, _JUMP_CHANCE))
         if not history.stretches:
-            return Tested(usual_tuning(_MOST_DAMPING, jump), identity)
-        moments = self._moments(Tested(usual_tuning(0.0, jump), identity), history)
+            return Tested(usual_tuning(Damping(), jump), identity)
+        moments = self._moments(Tested(usual_tuning(WHITE, jump), identity), history)
         second = moments[:, :m] / np.maximum(moments[:, m : m + 1, :1], 1)
         # The small ridge keeps the factorisation sound when the model is wrong by many orders of magnitude.
         whitening = np.tril(np.linalg.inv(np.linalg.cholesky(identity + second * (1 + 1e-9 * identity))))
-        highest = self._moments(Tested(usual_tuning(0.0, jump), whitening), history)[0, m + 1, 0]
-        return Tested(usual_tuning(0.0, max(jump, _JUMP_MARGIN * float(highest))), whitening)
+        highest = self._moments(Tested(usual_tuning(WHITE, jump), whitening), history)[0, m + 1, 0]
+        return Tested(usual_tuning(Damping(), max(jump, _JUMP_MARGIN * float(highest))), whitening)
 
     def _moments(self, tested: Tested, history: History) -> Any:
         scorer = Scorer(self, tested, np.inf)

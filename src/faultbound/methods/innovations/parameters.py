@@ -9,15 +9,30 @@ from faultbound.base.arrays import Floats
 HORIZONS = 4
 
 
+class Damping(NamedTuple):
+    """How noise that is correlated between rows is allowed for: see `damping`."""
+
+    most: float = 0.995  # the largest correlation. With 0, none is looked for
+    leak: float = 7 / 8  # λ
+    readings: float = 512.0  # the means come to cover so many
+    doubt: float = 4.0  # the correlation may be higher than it seems by this over the number of readings
+    unseen: float = 8.0  # slow noise has shown only part of its size, so σ² is raised by this times a²
+    room: float = 2.0  # its alarms come in long runs, so this many times its excess variance is allowed
+    passed_on: float = 0.25  # the most of that excess that reaches another sensor of the same states
+
+
+WHITE = Damping(most=0.0)
+
+
 class Tuning(NamedTuple):
     horizons: Annotated[Floats, f"{HORIZONS}"]  # in rows. The first is 1.
     ceiling: float  # evidence beyond this many limits is dropped, so that an alarm clears soon after its fault
     curvature_room: float  # the plant is not just where the curvature was measured, so this many times it is allowed
-    damping: float  # the largest correlation of successive noise that is allowed for unasked
+    damping: Damping
     jump: float  # a single row's score that no healthy plant reaches, and that opens an event at once
 
 
-def usual_tuning(damping: float, jump: float) -> Tuning:
+def usual_tuning(damping: Damping, jump: float) -> Tuning:
     return Tuning(np.array([1.0, 4.0, 16.0, 64.0]), 4.0, 2.0, damping, jump)
 
 

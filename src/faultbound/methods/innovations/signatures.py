@@ -53,6 +53,11 @@ def ramp_at(rows: float) -> float:
     return 1 + rows / _HEAD_START
 
 
+@inline
+def was_in_alarm(episode: Episode) -> bool:
+    return bool(episode.clock[LEFT] == _QUIET_ROWS)
+
+
 @inner
 def trace(observer: Observer, belief: Belief, episode: Episode, space: Floats, alarm: bool) -> None:
     """Add the latest row to the episode, or begin one with it."""

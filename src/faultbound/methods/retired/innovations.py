@@ -6,7 +6,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.methods.innovations.method import Innovations
-from faultbound.methods.innovations.parameters import Tested, Tuning
+from faultbound.methods.innovations.parameters import WHITE, Tested, Tuning
 
 
 class Whitening(NamedTuple):
@@ -18,4 +18,4 @@ class FirstInnovations(Innovations):
     Parameters = Whitening
 
     def layout(self, parameters: Any) -> Any:
-        return super().layout(Tested(Tuning(np.array([1.0, 4.0, 16.0, 64.0]), 4.0, 2.0, 0.0, np.inf), *parameters))
+        return super().layout(Tested(Tuning(np.array([1.0, 4.0, 16.0, 64.0]), 4.0, 2.0, WHITE, np.inf), *parameters))
