@@ -44,6 +44,21 @@ def test_a_short_gap_is_missing_rows_and_a_long_one_restarts(tanks):
     np.testing.assert_array_equal(tanks.detect(LOG[np.r_[:100, 200:400]]).score[100:], tanks.detect(LOG[200:]).score)
 
 
+def test_a_log_that_is_stepped_ahead_of_its_scoring_equals_live(tanks, monkeypatch):
+    monkeypatch.setattr("faultbound.runtime.run.block_rows", lambda schema: 7)
+    monkeypatch.setattr("faultbound.preprocess.steps._CELLS_AHEAD", 100)
+    log = LOG[np.r_[:50, 49:90, 93:140, 160:163, 180:400]]
+    result, verdicts = tanks.detect(log), live(tanks, log)
+    np.testing.assert_array_equal(result.score, [verdict.score for verdict in verdicts])
+    assert list(result.status) == [verdict.status for verdict in verdicts]
+
+
+def test_logs_side_by_side_get_the_verdicts_that_each_gets_alone(tanks, monkeypatch):
+    monkeypatch.setattr("faultbound.base.threads.cores", lambda: 4)
+    logs = [tank_log(3000, "p2*0.8@300", seed=seed) for seed in range(6)]
+    np.testing.assert_array_equal(tanks.detect(logs).score, np.concatenate([tanks.detect(log).score for log in logs]))
+
+
 def test_a_clock_change_is_in_order(tanks):
     log = dated(LOG, datetime(2024, 10, 27, 2, 57))
     back = pl.when(pl.col("time").dt.hour() == 3).then(pl.col("time") - timedelta(hours=1)).otherwise("time")

@@ -8,6 +8,7 @@ import numpy as np
 from faultbound.base.arrays import Flags, Floats, Ints
 from faultbound.base.errors import InputError
 from faultbound.base.progress import track
+from faultbound.base.threads import side_by_side
 from faultbound.preprocess.history import History
 from faultbound.preprocess.labels import UNLABELLED
 from faultbound.scoring.method import JUDGED, Method
@@ -87,12 +88,15 @@ def train_each(train: Callable[[History], Any], history: History, folds: list[Fl
 def score_folds(method: Method[Any], models: list[Any], history: History, folds: list[Flags], limit: float) -> HeldOut:
     steps, details = len(history.values), len(method.details)
     held_out = HeldOut(np.full(steps, np.nan), np.full((steps, details), np.nan), np.full(steps, -1))
-    for parameters, fold in track(list(zip(models, folds, strict=False)), "Back-testing"):
-        for rows, scores in Scorer(method, method.layout(parameters), limit).replay(history.where(fold)):
+
+    def score(k: int) -> None:
+        for rows, scores in Scorer(method, method.layout(models[k]), limit).replay(history.where(folds[k])):
             judged = scores.marks["status"] == JUDGED
             held_out.scores[rows] = np.where(judged, np.minimum(scores.marks["score"], _HIGHEST_SCORE), np.nan)
             held_out.details[rows] = np.where(judged[:, None], scores.extras[:, :details], np.nan)
             held_out.faults[rows] = scores.marks["fault"]
+
+    side_by_side(score, range(min(len(models), len(folds))), "Back-testing")
     return held_out
 
 

@@ -1,5 +1,7 @@
 """The `faultbound` program: its commands, and how it ends."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -64,6 +66,9 @@ def _unwind(number: int, _: object) -> None:
 
 def main() -> None:
     """Exit 0 when the job ran, alarms or not, and 2 for bad input."""
+    # A quarter of a short command would go to searching the libraries for garbage, as they load and at the exit.
+    gc.set_threshold(5000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows console may lack a signal's characters
             stream.reconfigure(errors="backslashreplace")

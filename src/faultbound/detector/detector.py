@@ -1,7 +1,7 @@
 """`Detector`, the public face of a fitted model."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -11,6 +11,7 @@ import polars as pl
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import PathLike
 from faultbound.base.schemas import Names, checked
+from faultbound.base.threads import side_by_side
 from faultbound.calibration.delays import Delays
 from faultbound.calibration.healthy import Calibrated
 from faultbound.calibration.promise import Promise, Target, parse_target
@@ -104,7 +105,7 @@ class Detector:
         notes = selection.notes()
         tables = [table.where(pl.Series(rows)).noting(*notes) for table, rows in zip(tables, kept, strict=True)]
         if state is None:
-            runs = [judge_table(self.model, table) for table in tables]
+            runs = side_by_side(partial(judge_table, self.model), tables, "Detecting")
         else:
             runs, unseen = judge_onward(self.model, tables, state)
             for rows, new in zip(kept, unseen, strict=True):

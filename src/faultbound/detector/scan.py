@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from faultbound.base.arrays import Ints, Records
+from faultbound.base.arrays import Floats, Ints, Records
 from faultbound.base.outputs import PathLike, whole_file
+from faultbound.base.threads import behind
 from faultbound.detector.detector import Detector
 from faultbound.evaluation.batches import Batches
 from faultbound.io.csv_output import write_csv
@@ -149,27 +150,33 @@ class _Scanner:
     ) -> None:
         model, stream, schema = self.model, self.stream, self.model.card.job.log
         steps, strays = StepCounts(), Counter[str]()
-        for piece in pieces:
-            piece = piece.where(pl.Series(self.selection.to_judge(piece)))
-            self._heads = [*self._heads[:1], replace(piece, frame=piece.frame.clear())]
-            if piece.time:
-                steps.add(seconds_of(piece.frame[piece.time]))
-            if bookmark:
-                piece = piece.where(pl.Series(bookmark.unseen(piece)))
-            first_row, verdicts = stream.rows_taken, stream.run(piece)
-            check_same_clock(self._heads)
+
+        def record(piece: Table, verdicts: Floats, first_row: int, expected: Floats | None) -> None:
             if rows:
                 frame = rows_frame(model, piece, verdicts, first_row)
-                if self._to.expected and isinstance(stream, ExpectingStream):
-                    frame = frame.hstack(expected_frame(model, stream.expected).rename("expected_{}".format))
+                if expected is not None:
+                    frame = frame.hstack(expected_frame(model, expected).rename("expected_{}".format))
                 rows.add(frame.with_columns(source), piece.positions)
             self.outlook.add_rows(piece, verdicts)
             self.batches.add_rows(piece, verdicts)
             if self.digest:
                 self.digest.add_rows(piece, verdicts, first_row=first_row)
             self.statuses += status_counts(verdicts[:, STATUS])
-            strays += stray_counts(schema, piece)
+            strays.update(stray_counts(schema, piece))
             self.notes |= dict.fromkeys(piece.notes)
+
+        with behind() as start:
+            for piece in pieces:
+                piece = piece.where(pl.Series(self.selection.to_judge(piece)))
+                self._heads = [*self._heads[:1], replace(piece, frame=piece.frame.clear())]
+                if piece.time:
+                    steps.add(seconds_of(piece.frame[piece.time]))
+                if bookmark:
+                    piece = piece.where(pl.Series(bookmark.unseen(piece)))
+                first_row, verdicts = stream.rows_taken, stream.run(piece)
+                check_same_clock(self._heads)
+                expected = stream.expected if self._to.expected and isinstance(stream, ExpectingStream) else None
+                start(partial(record, piece, verdicts, first_row, expected))
         check_same_period(steps.period(), schema.period, piece.source)
         self.notes |= dict.fromkeys(stray_notes(piece.source, strays))
         if bookmark:

@@ -4,10 +4,10 @@ The pieces are parsed once and set aside on disk. If they turn out not to be in 
 bins of time, each of which is small enough to sort.
 """
 
-import io
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import IO
 
@@ -17,6 +17,7 @@ import polars as pl
 from faultbound.base.arrays import Ints
 from faultbound.base.errors import InputError
 from faultbound.base.outputs import PathLike
+from faultbound.base.threads import behind
 from faultbound.io.files.streams import scratch_file
 from faultbound.io.files.tables import open_file, timed_tables
 from faultbound.io.long_columns import shape_of
@@ -35,9 +36,9 @@ class Spool:
         return len(self._parts)
 
     def add(self, frame: pl.DataFrame, number: int) -> None:
-        buffer = io.BytesIO()
-        frame.write_ipc_stream(buffer, compression="uncompressed")
-        self._parts[number].append((self._file.seek(0, 2), self._file.write(buffer.getbuffer())))
+        start = self._file.seek(0, 2)
+        frame.write_ipc_stream(self._file, compression="uncompressed")
+        self._parts[number].append((start, self._file.seek(0, 2) - start))
 
     def scatter(self, frame: pl.DataFrame, numbers: Ints) -> None:
         """Put each row in the bin of its number. Rows keep their order within a bin."""
@@ -84,18 +85,19 @@ def _in_order(tables: Iterable[Table], reshaper: Reshaper, parsed: Spool, dealt:
     notes: dict[str, None] = {}
     samples, rises, rows, is_ordered = [], 0, 0, not reshaper.is_needed
     memory, latest, period = no_clock_changes(), -np.inf, np.nan
-    for number, table in enumerate(tables):
-        frame = reshaper.learn(table)
-        parsed.add(frame, number)
-        notes |= dict.fromkeys(table.notes)
-        seconds = seconds_of(frame[:, 0])
-        rises, rows = rises + net_rises(seconds), rows + len(seconds)
-        if len(seconds := seconds[np.isfinite(seconds)]):
-            period = (median_period([seconds]) or np.nan) if np.isnan(period) else period
-            steady = without_clock_changes(seconds, period, memory)
-            is_ordered &= bool((np.diff(steady, prepend=latest) >= 0).all())
-            latest = steady[-1]
-            samples.append(np.quantile(seconds, (np.arange(_SAMPLES) + 0.5) / _SAMPLES))
+    with behind() as start:
+        for number, table in enumerate(tables):
+            frame = reshaper.learn(table)
+            start(partial(parsed.add, frame, number))
+            notes |= dict.fromkeys(table.notes)
+            seconds = seconds_of(frame[:, 0])
+            rises, rows = rises + net_rises(seconds), rows + len(seconds)
+            if len(seconds := seconds[np.isfinite(seconds)]):
+                period = (median_period([seconds]) or np.nan) if np.isnan(period) else period
+                steady = without_clock_changes(seconds, period, memory)
+                is_ordered &= bool((np.diff(steady, prepend=latest) >= 0).all())
+                latest = steady[-1]
+                samples.append(np.quantile(seconds, (np.arange(_SAMPLES) + 0.5) / _SAMPLES))
     model = replace(table, frame=table.frame.clear(), lines=None, notes=tuple(notes))
     edges = np.sort(np.concatenate([[], *samples]))[_SAMPLES::_SAMPLES]
     if is_ordered:

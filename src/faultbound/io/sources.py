@@ -160,6 +160,8 @@ def _from_columns(columns: Sequence[tuple[object, Any]], source: str) -> pl.Data
 def _series(name: str, cells: Any, source: str) -> pl.Series:
     if isinstance(cells, pl.Series):
         return cells.alias(name)
+    if type(cells) is np.ndarray and cells.ndim == 1 and cells.dtype == np.float64:  # wide logs have thousands
+        return pl.Series(name, cells)
     if is_pandas(cells) and hasattr(cells, "to_numpy") and np.ndim(cells) == 1:
         if zone := getattr(cells.dtype, "tz", None):
             utc = _series(name, cells.dt.tz_convert(None), source).dt.replace_time_zone("UTC")

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import islice
 from typing import Literal
 
@@ -95,7 +96,7 @@ class Table:
             spare = [column for column in self.frame.columns if column not in (*found.values(), self.time)]
             hint = f" {suggestion(absent[0], spare)}" if spare else ""
             raise InputError(f"{self.source} has no column {listed(absent)}.{hint}")
-        return [self.frame[column] for column in found.values() if column is not None]
+        return [self.frame.get_column(column) for column in found.values() if column is not None]
 
 
 def only(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
@@ -108,6 +109,7 @@ def line_list(lines: Collection[int] | pl.Series, noun: str = "line") -> str:
     return f"{noun}{'s' * (len(lines) > 1)} {first}" + f" and {len(lines) - 5:,} more" * (len(lines) > 5)
 
 
+@lru_cache(maxsize=2**14)
 def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
@@ -115,6 +117,7 @@ def folded(name: str) -> str:
 def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str | None]:
     """The present name for each wanted one. Exact matches go first, so `T` and `t` can both be columns."""
     wanted, exact = list(wanted), dict.fromkeys(present)
-    taken = set(wanted)
+    if (taken := set(wanted)) <= exact.keys():
+        return dict(zip(wanted, wanted, strict=True))
     loose = {folded(name): name for name in exact if name not in taken}
     return {name: name if name in exact else loose.pop(folded(name), None) for name in wanted}

@@ -17,6 +17,8 @@ import numpy as np
 import platformdirs
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
+from numba.core.sigutils import normalize_signature
 from numba.extending import is_jitted
 
 from faultbound.numerics.compiler import Kernel
@@ -52,9 +54,12 @@ def _fingerprint() -> str:
 class _Cache(FunctionCache):  # type: ignore[misc]
     """A file that cannot be read or written, as after a power cut or on a full disk, only costs a compilation."""
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # Numba would load its whole compiler too, which takes a quarter of a warm start
         try:
-            return super().load_overload(*arguments)
+            found = self._load_overload(signature, context)
+            # Processes that save two versions of a kernel at the same moment can give both one file.
+            return found if found and found.signature.args == normalize_signature(signature)[0] else None
         except Exception:  # unpickling damaged bytes can raise anything
             with suppress(OSError):
                 self.flush()

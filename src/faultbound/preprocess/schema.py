@@ -122,12 +122,12 @@ class Schema(Strict):
     def check_units(self, units: Mapping[str, str], source: str) -> None:
         """Refuse a signal that is declared in another unit than the model's. Spelling, as in °C and degC, is free."""
         for column, name in zip(self.columns, match_names(self.names, units).values(), strict=True):
-            ours, theirs = (
-                re.sub(r"deg(rees?)?|[^\w%/]|_", "", folded(u)) for u in (column.unit, units.get(name or "", ""))
-            )
+            if name is None or units[name] == column.unit:
+                continue
+            ours, theirs = (re.sub(r"deg(rees?)?|[^\w%/]|_", "", folded(u)) for u in (column.unit, units[name]))
             if ours and theirs and ours != theirs:
                 raise InputError(
-                    f"{source} gives {column.name!r} in {units[name or '']}, but the model has it in {column.unit}. "
+                    f"{source} gives {column.name!r} in {units[name]}, but the model has it in {column.unit}. "
                     "Convert it, or correct the unit if they are the same, or fit a new model."
                 )
 

@@ -3,7 +3,9 @@
 A short gap becomes steps of NaN. A long gap or a stop asks for a restart. Repeats take no step.
 """
 
+from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +28,8 @@ REPEATED, LATE, STOPPED, UNDATED, UNSURE = -1, -2, -3, -4, -5
 # The time of a row in a log without times. NaN is a time that is missing.
 NO_CLOCK = -np.inf
 _BLOCK_CELLS = 20_000
-# Columns become rows on a second thread, so many blocks and columns at a time.
-_BLOCKS_AHEAD, _COLUMNS_AT_ONCE = 8, 32
+# A table's columns become steps on a second thread, so many cells ahead and so many columns at a time.
+_CELLS_AHEAD, _COLUMNS_AT_ONCE = 2**17, 32
 # A shorter part of a log may be mostly gaps, and so cannot show the period.
 _FEWEST_IN_A_PART = 100
 
@@ -68,12 +70,17 @@ class StepState(NamedTuple):
     counts: Floats  # see `derived`
 
 
-class Stepper:
-    """Fill `cells` and `rows` (time, running), then call `advance` until all of them are taken.
+class _Block(NamedTuple):
+    """Some of a table's rows, stepped already. Each of the `parts` is what one call of `advance` gives."""
 
-    `advance(first, count)` returns the first row not taken, how many `steps` it filled, and whether the
-    method must restart before them.
-    """
+    which: slice | Ints
+    rows: Records
+    frozen: Flags
+    parts: deque[tuple[int, Floats, bool]]
+
+
+class Stepper:
+    """Fill `cells` and `rows` (time, running), or `load` a table. Then call `advance` until all rows are taken."""
 
     def __init__(self, schema: Schema, capacity: int) -> None:
         self.schema = schema
@@ -99,38 +106,59 @@ class Stepper:
         rules, falls = rules_of(schema), np.array([[c.placeholder, None] for c in schema.columns], np.float64)
         self.state = StepState(np.array(clock, _CLOCK), np.array(columns, np.float64).T.copy(), falls, no_counts(rules))
         self.zone = schema.zone if any(signal.kind == "time of day" for signal in schema.signals) else None
-        self.advance = bind(_advance, self.state, rules, self.cells, self.rows, self.steps, self.frozen, counts=2)
+        self._rules, self._parts = rules, deque[tuple[int, Floats, bool]]()
+        self._advance = bind(_advance, self.state, rules, self.cells, self.rows, self.steps, self.frozen, counts=2)
+
+    def advance(self, first: int, count: int) -> tuple[int, int, bool]:
+        """Returns the first row not taken, how many `steps` are filled, and whether the method must restart first."""
+        if not self._parts:
+            return self._advance(first, count)  # type: ignore[no-any-return]
+        stop, steps, restart = self._parts.popleft()
+        self.steps[: len(steps)] = steps
+        return stop, len(steps), restart
 
     def load(self, table: Table) -> Iterator[tuple[slice | Ints, int]]:
-        """Load a table block by block, in time order. Gives the rows that each block holds, and their count."""
+        """Load a table block by block, in time order. Gives the rows that each block holds, and their count.
+
+        Until the last block, `state` is ahead of them.
+        """
         columns = self.schema.numbers(table)
         total = table.frame.height
-        seconds, order = np.full(total, NO_CLOCK), None
+        seconds, order = np.broadcast_to(NO_CLOCK, total), None
         if table.time is not None:
             seconds = seconds_of(table.frame[table.time])
             seconds = np.where(np.isfinite(seconds), seconds, np.nan)
             if table.part is None or total > _FEWEST_IN_A_PART:
                 check_period(seconds, self.schema.period, table.source)
             order = time_order(seconds)
-        size, whole = len(self.rows), len(self.rows) * _BLOCKS_AHEAD
+        whole = len(self.rows) * max(_CELLS_AHEAD // self.cells.size, 2)
+        batches = (self._blocks(columns, seconds, order, at, min(at + whole, total)) for at in range(0, total, whole))
+        for block in chain.from_iterable(ahead(batches) if total > whole else batches):
+            count, self._parts = len(block.rows), block.parts
+            self.rows[:count], self.frozen[:count] = block.rows, block.frozen
+            yield block.which, count
 
-        def gathered(start: int) -> Floats:
-            which = slice(start, start + whole) if order is None else order[start : start + whole]
-            cells = np.empty((min(whole, total - start), len(columns)))
-            for first in range(0, len(columns), _COLUMNS_AT_ONCE):
-                part = slice(first, first + _COLUMNS_AT_ONCE)
-                cells[:, part] = np.array([column[which] for column in columns[part]]).T
-            return cells
+    def _blocks(
+        self, columns: list[Floats], seconds: Floats, order: Ints | None, start: int, stop: int
+    ) -> list[_Block]:
+        def which(first: int, last: int) -> slice | Ints:
+            return slice(first, last) if order is None else order[first:last]
 
-        for first, cells in zip(
-            range(0, total, whole), ahead(map(gathered, range(0, total, whole)), total > whole), strict=True
-        ):
-            for start in range(first, first + len(cells), size):
-                count = min(size, total - start)
-                which = slice(start, start + count) if order is None else order[start : start + count]
-                self.cells[:count], self.rows["time"][:count] = cells[start - first :][:count], seconds[which]
-                self.mark_running(count)
-                yield which, count
+        total, taken = stop - start, which(start, stop)
+        cells, rows, steps = np.empty((total, len(columns))), np.zeros(total, ROW), np.empty_like(self.steps)
+        for first in range(0, len(columns), _COLUMNS_AT_ONCE):
+            some = slice(first, first + _COLUMNS_AT_ONCE)
+            cells[:, some] = np.array([column[taken] for column in columns[some]]).T
+        rows["time"], rows["running"], frozen = seconds[taken], 1.0, np.zeros((total, self.frozen.shape[1]), np.bool_)
+        self._mark(cells, rows)
+        advance, blocks = bind(_advance, self.state, self._rules, cells, rows, steps, frozen, counts=2), []
+        for first in range(0, total, len(self.rows)):
+            last, done, parts = min(first + len(self.rows), total), first, deque[tuple[int, Floats, bool]]()
+            while done < last:
+                done, filled, restart = advance(done, last)
+                parts.append((done - first, steps[:filled].copy(), restart))
+            blocks.append(_Block(which(start + first, start + last), rows[first:last], frozen[first:last], parts))
+        return blocks
 
     def thaw(self, signals: Flags) -> None:
         """Let these signals rest three times as long as they now have, before they are called frozen."""
@@ -139,10 +167,14 @@ class Stepper:
 
     def mark_running(self, count: int) -> None:
         """And mark the local time, where that is a condition."""
+        if self.zone or self.schema.condition:
+            self._mark(self.cells[:count], self.rows[:count])
+
+    def _mark(self, cells: Floats, rows: Records) -> None:
         if self.zone:
-            self.rows["offset"][:count] = local_offsets(self.zone, self.rows["time"][:count])
+            rows["offset"] = local_offsets(self.zone, rows["time"])
         if self.schema.condition:
-            self.rows["running"][:count] = self.schema.condition(self.cells[:count])
+            rows["running"] = self.schema.condition(cells)
 
 
 def block_rows(schema: Schema) -> int:
