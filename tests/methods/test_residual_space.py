@@ -164,3 +164,15 @@ def test_pca_keeps_the_length_of_a_residual():
     points = projected(fit_projection(contexts, rng.normal(size=(50, 8, 4)), 2), contexts, residuals)
     assert points.shape == (50, 5)
     np.testing.assert_allclose(np.linalg.norm(points[:, 2:], axis=1), np.linalg.norm(residuals, axis=1), rtol=1e-5)
+
+
+def test_a_plant_too_large_to_be_watched_is_refused():
+    plant = fb.Plant(
+        dt=1,
+        parameters={f"k{j}": {"value": 1, "tolerance": "1%"} for j in range(11)},
+        inputs={"u": {"range": [1, 2]}},
+        states={"x": {"derivative": "u - x", "range": [1, 2]}},
+        outputs={f"y{j}": {"equals": f"k{j} * x", "noise": {"sd": 0.01}} for j in range(11)},
+    )
+    with pytest.raises(fb.InputError, match="at most 20 outputs and parameters"):
+        fb.fit(plant=plant, method="residual-space")

@@ -38,16 +38,14 @@ _CHUNK = 64
 # Lower rates are too rare to sample, so they are reached by training on wider noise at this rate.
 _LEAST_SAMPLED_RATE = 0.01
 _EXAMPLE_SAMPLES = 500
-# The most at which benchmarks/residual_dimensions.py still catches its fault.
-_MOST_USEFUL_DIMENSIONS = 21
+# With 20 outputs and parameters, benchmarks/residual_dimensions.py misses a tenth of its fault; with 32, all of it.
+_MOST_WATCHED, _MOST_STATES = 20, 100
 # The user is told when sharp steps need a radius this many times the usual one.
 _BLUNT_FROM = 1.5
 # A wild logged residual is cut to this, whose square single precision can hold.
 _FARTHEST = 1e6
 # An observer that has yet to find the unmeasured states gives wild clouds, which would widen the set for all steps.
 _SEARCHING_ROWS = 30
-# Training takes time and memory in proportion to the outputs times the parameters, and gains nothing beyond this.
-MOST_DIMENSIONS = 100
 
 
 class Fitted(NamedTuple):
@@ -160,8 +158,6 @@ class ResidualSpace(PlantMethod[Fitted]):
             share = classifier.first_stage.accepts(training.held_out).mean()
             parts.append(f"The first stage has {vectors:,}, and accepts {share:.0%} of simulated healthy steps.")
         lines.append(" ".join(parts))
-        if len(self.plant.outputs) + len(self.plant.parameters) + 1 > _MOST_USEFUL_DIMENSIONS:
-            lines.append("With this many outputs and parameters the method sees only large faults. Try method 'auto'.")
         if (wider := parameters.sharp.radius / classifier.radius) > _BLUNT_FROM:
             lines.append(
                 f"Where the equations bend sharply, or a reading is missing, only a bound {wider:.1f} times the "
@@ -209,8 +205,10 @@ class ResidualSpace(PlantMethod[Fitted]):
                 "The method 'residual-space' is trained across the ranges in the plant file. Add `range = [lowest, "
                 f"highest]` to {listed(open_ended, 40)}, or use method 'auto', which needs none."
             )
-        if (size := max(len(plant.states), len(plant.outputs)) + len(plant.parameters)) > MOST_DIMENSIONS:
+        size = len(plant.outputs) + len(plant.parameters)
+        if size > _MOST_WATCHED or len(plant.states) > _MOST_STATES:
             raise InputError(
-                f"The method 'residual-space' takes at most {MOST_DIMENSIONS} parameters and states (or outputs, if "
-                f"those are more), and {plant.name!r} has {size}. Use method 'auto'."
+                f"The method 'residual-space' takes at most {_MOST_WATCHED} outputs and parameters together, as it "
+                f"misses even large faults with more, and {_MOST_STATES} states. {plant.name!r} has {size} and "
+                f"{len(plant.states)}. Use method 'auto', or split the plant."
             )
