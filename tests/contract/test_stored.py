@@ -20,9 +20,16 @@ STORED = Path(__file__).parent / "stored"
 MODELS = sorted(path.stem for path in STORED.glob("*.fb"))
 
 
+def with_inflow(log):
+    """A signal that the plant file does not mention."""
+    return log.with_columns(inflow=pl.col("u1") + pl.col("u2") + 1e-7 * np.sin(np.arange(len(log)) ** 2))
+
+
 def log_for(name):
     if "rough" in name:
         return pl.read_parquet(STORED / "rough.parquet")
+    if "extended" in name:
+        return with_inflow(pl.read_csv(STORED / "tanks.csv"))
     return pl.read_csv(STORED / ("tanks.csv" if name.startswith("plant") else "process.csv"))
 
 
@@ -30,7 +37,7 @@ def revisions_without_a_file():
     jobs = [fb.load(STORED / f"{name}.fb").model.card.job for name in MODELS]
     kept = {(job.way, job.method, job.revision) for job in jobs}
     kinds = {(way, name): method_class(way, name) for way in METHODS for name in METHODS[way]}
-    kinds["plant", "charted"] = handed_class("charted-innovations")
+    kinds |= {("plant", name): handed_class(f"{name}-innovations") for name in ("charted", "extended")}
     return {key: kind for key, kind in kinds.items() if (key[0], kind.name, kind.revision) not in kept}
 
 
@@ -90,6 +97,8 @@ def store_new_revisions():
         }[way]
         if method == "charted":  # logs whose first pump is weaker than the equations say
             method, source = "auto", {"plant": TANKS, "data": tank_log(600, "u1*0.8").drop("fault")}
+        if method == "extended":
+            method, source = "auto", {"plant": TANKS, "data": with_inflow(tank_log(600).drop("fault"))}
         store(
             fb.fit(method=method, far=0.02, **source, **small.get((way, method), {})),
             f"{way}-{kind.name}-{kind.revision}",

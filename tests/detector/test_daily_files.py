@@ -161,5 +161,5 @@ def test_a_running_watch_takes_an_acceptance_at_once(detector, here):
 
 
 def test_a_method_that_takes_no_correction_says_so(tmp_path):
-    fb.fit(plant=TANKS).detect(tank_log(100, "level1+0.02@40"), state=tmp_path / "s")
+    fb.fit(plant=TANKS, method="box").detect(tank_log(100, "level1+0.02@40"), state=tmp_path / "s")
     assert "cannot take a correction" in run("accept", tmp_path / "s").err

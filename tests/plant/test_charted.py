@@ -69,3 +69,16 @@ def test_live_saved_and_restored_agree_with_batch(detector, tmp_path):
     np.testing.assert_array_equal([restored.update(row).score for row in rows[210:]], scores[210:])
     assert "What it can see" in loaded.report(tmp_path / "fit.html").read_text(encoding="utf-8")
     assert loaded.detect(log).report(tmp_path / "found.html").exists()
+
+
+@pytest.mark.parametrize(("fault", "name"), [("heat+6", "heat"), ("heat+6", None), ("power-0.15", "power")])
+def test_an_accepted_level_is_quiet_and_the_next_fault_shows(detector, fault, name):
+    rows = TRUE.simulate(2000, faults=f"{fault}@200", seed=7).with_columns(
+        pl.col("heat") + 6 * (np.arange(2000) >= 1700)
+    )
+    monitor, rows = detector.monitor(), rows.to_dicts()
+    assert [monitor.update(row).alarm for row in rows[:380]][-1]
+    assert monitor.accept(name)
+    alarms = [monitor.update(row).alarm for row in rows[380:]]
+    assert np.mean(alarms[:1300]) < 0.03
+    assert np.mean(alarms[1330:]) > 0.8

@@ -22,7 +22,7 @@ from faultbound.detector.plant import Plant
 from faultbound.evaluation.scoreboard import Entry, Scoreboard
 from faultbound.io.period_lists import Periods
 from faultbound.io.sources import Data, is_pandas, open_tables, runs_in
-from faultbound.io.table import Reading
+from faultbound.io.table import Reading, match_names
 from faultbound.methods.registry import METHODS, Way, method_class
 from faultbound.plant.history import declared_by
 from faultbound.preprocess.conditions import Roles
@@ -167,6 +167,9 @@ def compare(
     for (way, name), own in track(chosen.items(), "Comparing"):
         source: dict[str, Any] = {"plant": equations, "label": label, "healthy": healthy, "ignore": ignored}
         parts = learning
+        if equations:  # simulated faults have only the plant's columns
+            own_names = {*match_names(equations.columns, schema.header).values()}
+            source["ignore"] = [*ignored, *(column for column in schema.header if column not in own_names)]
         if labels and way == "history":
             parts = [part for log in learning for part in log.parts(log.classes == HEALTHY)]
             source = {"ignore": [*ignored, labels.column]}

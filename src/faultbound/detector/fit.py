@@ -91,9 +91,8 @@ def fit(
     )
     labels = None if label is None else find_labels(tables, label, healthy)
     ignored = [ignore] if isinstance(ignore, str) else ignore
-    schema, history, notes = prepare(
-        tables, reading, declared_by(equations, tables) if equations else None, labels, ignored, running, roles
-    )
+    declared = declared_by(equations, tables)._replace(is_open=kind.takes_other_signals) if equations else None
+    schema, history, notes = prepare(tables, reading, declared, labels, ignored, running, roles)
     if tables and not history.stretches:
         raise InputError(f"{tables[0].source} has no rows" + (f" in which {running}." if running else "."))
     del tables

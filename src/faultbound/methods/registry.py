@@ -51,7 +51,7 @@ _RETIRED: dict[tuple[Way, str, int], str] = {
 
 
 # Methods that nobody asks for by name, and that `auto` hands some histories to.
-_HANDED = {"charted-innovations": "charted.method:Charted"}
+_HANDED = {"charted-innovations": "charted.method:Charted", "extended-innovations": "charted.method:Extended"}
 
 
 def stored_class(way: Way, name: str, revision: int) -> type[Method[Any]]:

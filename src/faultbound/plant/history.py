@@ -1,6 +1,9 @@
 """A plant's logs as evenly spaced steps: its inputs, then its outputs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from faultbound.io.table import Reading, Table
 from faultbound.plant.definition import Definition
@@ -19,6 +22,11 @@ def declared_by(plant: Definition, tables: Sequence[Table]) -> Declared:
         for name, (_, channel), seen in zip(plant.columns, plant.channels, logged, strict=True)
     ]
     return Declared(signals, plant.columns[: len(plant.inputs)], plant.dt)
+
+
+def own_columns(plant: Definition, history: History) -> History:
+    """Without the further signals of its logs."""
+    return replace(history, values=np.ascontiguousarray(history.values[:, : len(plant.columns)]))
 
 
 def healthy_history(

@@ -1,12 +1,14 @@
 """From the user's logs to a schema and a clean history, for any method."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from faultbound.base.errors import InputError, listed
+from faultbound.io.cells import numbers_of
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Reading, Table, folded, match_names
 from faultbound.io.timeline import median_period
@@ -32,6 +34,7 @@ class Declared(NamedTuple):
     signals: list[Signal]
     inputs: list[str]
     period: float
+    is_open: bool = False  # the logs' other signals are watched too
 
 
 class Prepared(NamedTuple):
@@ -60,6 +63,9 @@ def prepare(
             raise InputError(f"The plant needs {listed(sorted(ignored))}, so it cannot be ignored.")
         signals, period = plant.signals, plant.period
         tables = [Schema(signals=tuple(signals)).named(table) for table in tables]
+        if tables and plant.is_open:
+            others, found = _other_signals(tables, signals, [*ignore, *([labels.column] if labels else [])])
+            signals, notes = signals + others, notes + found
     else:
         unwatched = [*ignore, *tables[0].aside, *filter(None, [labels.column if labels else None, roles.batch])]
         asked = [name for name in match_names(roles.conditions, tables[0].frame.columns).values() if name]
@@ -93,14 +99,16 @@ def prepare(
         _ = schema.condition  # refuse a faulty condition now, not at the first row
         return Prepared(schema, no_history(len(signals)), notes)
     history, left_out = assemble(schema_of(signals), tables, labels)
-    if not plant:
-        angled, angles = find_angles(signals, history)
-        counted, found = find_counters(angled, history)
-        counted, sparse = _without_sparse(counted, signals, history)
+    if (declared := len(plant.signals) if plant else 0) < len(signals):
+        rest = replace(history, values=history.values[:, declared:])
+        angled, angles = find_angles(signals[declared:], rest)
+        counted, found = find_counters(angled, rest)
+        counted, sparse = _without_sparse(counted, signals[declared:], rest)
         found += angles + sparse
-        if counted != signals:
+        del rest
+        if counted != signals[declared:]:
             del history
-            signals, notes = counted, notes + found
+            signals, notes = signals[:declared] + counted, notes + found
             history, left_out = assemble(schema_of(signals), tables, labels)
         _check_sizes(signals, history)
     signals, cleaned = clean(signals, history, plant.inputs if plant else [s.name for s in signals if s.condition])
@@ -112,6 +120,22 @@ def prepare(
     if empty and history.stretches:
         raise InputError(f"The history has no values of {listed(empty)} while the plant runs. Ignore those columns.")
     return Prepared(with_usual_outages(schema_of(signals), history, clocks), history, notes + left_out + cleaned)
+
+
+def _other_signals(tables: Sequence[Table], own: list[Signal], skip: list[str]) -> tuple[list[Signal], list[str]]:
+    """The further columns of numbers that every log has. Words and constants are taken for labels and settings."""
+    first = tables[0]
+    taken = {first.time, *first.aside, *(column.name for column in first.columns([*skip, *(s.name for s in own)]))}
+    names = [name for name in first.frame.columns if name not in taken]
+    shared = [name for name in names if all(match_names([name], table.frame.columns)[name] for table in tables)]
+    signals = []
+    for signal in describe(tables, shared):
+        if signal and signal.kind == "number":
+            values = np.concatenate([numbers_of(table.columns([signal.name])[0], {}) for table in tables])
+            signals += [signal] * bool(np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf))
+    left = [name for name in names if name not in {signal.name for signal in signals}]
+    why = "Left out, as they are not in the equations, and are words, constant or not in every log"
+    return signals, [f"{why}: {listed(left)}."] if left else []
 
 
 def _without_sparse(kept: list[Signal], signals: Sequence[Signal], history: History) -> tuple[list[Signal], list[str]]:

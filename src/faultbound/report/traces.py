@@ -148,7 +148,7 @@ class TracingStream(ExpectingStream):
                 (bins.last >= min(start, end) - context * period) & (bins.first <= max(start, end) + context * period)
             )
         causes = [int(cause) for cause in (event["blame"], *event["also"]) if cause >= 0][:MOST_PANELS]
-        if (plant := self.model.card.job.plant) and causes and min(causes) >= len(plant.columns):
+        if (plant := self.model.card.job.plant) and causes and min(causes) >= len(self.model.card.job.log.signals):
             # A parameter is not logged, so show the reading that gave it away.
             outputs = len(plant.inputs) + np.arange(len(plant.outputs))
             during = bins.mean[(bins.last >= start) & (bins.first <= end)]

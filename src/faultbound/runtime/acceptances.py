@@ -48,7 +48,7 @@ class Standing(NamedTuple):
 
 def standing_of(stream: Stream) -> Standing:
     method, events = stream.model.method, stream.open_events(pending=True)
-    names, events = [signal.name for signal in stream.model.card.job.log.signals], events[events["kind"] != LOST]
+    names, events = list(stream.model.causes), events[events["kind"] != LOST]
     refusal = ""
     if type(method).accept is Method.accept and (events["kind"] != FROZEN).any():
         events, refusal = events[events["kind"] == FROZEN], stream.refusal

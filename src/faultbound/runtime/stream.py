@@ -89,7 +89,7 @@ class Stream:
     def accept(self, name: str | None = None) -> list[str]:
         """See `Monitor.accept`. The events that end gather in `closed`."""
         model, schema, events = self.model, self.model.card.job.log, self.state.verdicts.events
-        names, chosen = [signal.name for signal in schema.signals], None
+        names, chosen = list(model.causes), None
         if name is not None:
             if (found := match_names([name], names)[name]) is None:
                 raise InputError(f"There is no signal {name!r}. {suggestion(name, names)}")
@@ -114,7 +114,7 @@ class Stream:
             readings = (values["expected"], values["actual"]) if is_standing else (np.nan, np.nan)
             accepted[-1] = j, clock["row"], self.latest_time, *readings
         clock["closed"] = 0
-        dismiss(events, np.pad(taken, (0, len(model.causes) - len(taken))), chosen is None, self._events)
+        dismiss(events, taken, chosen is None, self._events)
         self.closed += [self._events[: clock["closed"]].copy()] * bool(clock["closed"])
         return [names[j] for j in np.flatnonzero(taken)]
 
@@ -122,7 +122,7 @@ class Stream:
     def refusal(self) -> str:
         return (
             f"The method {self.model.card.job.method!r} cannot take a correction. Fit again with the new rows, or with "
-            "the method 'auto' from logs."
+            "the method 'auto'."
         )
 
     @property

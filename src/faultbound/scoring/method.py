@@ -48,7 +48,7 @@ class Sensitivity(NamedTuple):
 class Setting:
     """What is known of the job, at fit and after loading alike. `far` is a share of rows."""
 
-    signals: tuple[Signal, ...]  # for a plant: its inputs, then its outputs
+    signals: tuple[Signal, ...]  # for a plant: its inputs, then its outputs, then any others
     plant: Definition | None
     faults: tuple[str, ...]  # label k + 1 is faults[k]
     period: float | None
@@ -90,6 +90,8 @@ class Method(Generic[P]):
     uses_limit: ClassVar[bool] = False
     # Whether it can be told that some signals only explain the others: see `Signal.condition`.
     takes_conditions: ClassVar[bool] = False
+    # Whether a plant's steps may go on with signals that its equations do not mention.
+    takes_other_signals: ClassVar[bool] = False
 
     def __init__(self, setting: Setting, options: Any) -> None:
         self.setting = setting
@@ -112,7 +114,7 @@ class Method(Generic[P]):
         return ()
 
     def accept(self, parameters: Any, state: Any, chosen: Flags | None, limit: float) -> Flags | None:
-        """Change the memory so that the chosen signals are healthy as they read now, or with None all that are in
+        """Change the memory so that the chosen causes are healthy as they read now, or with None all that are in
         alarm or adrift. Returns those that it took, or None if this method cannot."""
         return None
 

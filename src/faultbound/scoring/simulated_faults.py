@@ -18,10 +18,12 @@ _LEAST, _MOST, _LARGEST_LOSS = 1e-5, 2.0, 0.95
 
 def faults_of(plant: Definition, history: History, seed: int) -> Experiment:
     """Without a log, each trial is a healthy plant at a random place in its tolerances, under random inputs. With one,
-    a stretch of the log gains the difference that the fault makes to a simulation from the observer's state."""
+    a stretch of the log gains the difference that the fault makes to a simulation from the observer's state.
+    Signals that are not in the equations are missing, and are not tried."""
     simulator, rng, rows = Simulator(plant), np.random.default_rng(seed), FAULT_ROWS + plant.warm_up
+    own, others = len(plant.columns), history.values.shape[1] - len(plant.columns)
     if history.stretches:
-        logs = windows_of(history, rows)
+        logs = [log[:, :own].copy() for log in windows_of(history, rows)]
         runs = [_run_from(simulator, log, rng) for log in logs]
         healthy = [simulator.log(run.with_faults(plant, []))[0] for run in runs]
         onset = 0
@@ -41,18 +43,19 @@ def faults_of(plant: Definition, history: History, seed: int) -> Experiment:
     kinds = ["inputs"] * len(plant.inputs) + ["outputs"] * len(plant.outputs) + ["parameters"] * len(plant.parameters)
 
     def steps(trial: int, cause: int, size: float) -> Floats:
-        trial = usable[trial % len(usable)]
+        trial, cause = usable[trial % len(usable)], cause if cause < own else cause - others
         if parameter := kinds[cause] == "parameters" and plant.parameters[names[cause]]:
             crosses = parameter.margin < abs(parameter.value) and size / parameter.value < -_LARGEST_LOSS
             size = -size if crosses else size
         fault = Fault(names[cause], slice(onset, None), offset=size, table=kinds[cause])
         faulty, log = simulator.log(runs[trial].with_faults(plant, [fault] if size else []))[0], logs[trial].copy()
         log[len(log) - len(faulty) :] += np.where(abs(faulty) < 1e30, faulty - healthy[trial], np.nan)
-        return log
+        return np.hstack([log, np.full((len(log), others), np.nan)]) if others else log
 
     scales = _scales(simulator, np.concatenate([logs[trial] for trial in usable]))
     least = _LEAST * scales
-    least[len(plant.columns) :] += [parameter.margin / 2 for parameter in plant.parameters.values()]
+    least[own:] += [parameter.margin / 2 for parameter in plant.parameters.values()]
+    least, scales = (np.insert(sizes, own, np.full(others, np.nan)) for sizes in (least, scales))
     return Experiment(steps, least, _MOST * scales, scales)
 
 

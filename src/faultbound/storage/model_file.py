@@ -33,12 +33,14 @@ def read_model(path: PathLike) -> Model:
         columns = job.plant.columns if job.plant else None
         if (job.way == "plant") != bool(columns) or len(set(job.log.names)) != len(job.log.names):
             raise UnsoundError("signals")
-        if columns and columns != [signal.name for signal in job.log.signals]:
+        if columns and columns != [signal.name for signal in job.log.signals[: len(columns)]]:
             raise UnsoundError("signals")
         if card.validation and sum(map(sum, card.validation.confusion.counts)) > 2**53:
             raise UnsoundError("validation")
         _check_zone(job.log)
         method = job.make_method()
+        if columns and len(columns) < len(job.log.signals) and not method.takes_other_signals:
+            raise UnsoundError("signals")
         sizes = _sizes(job) | {"faults": len(method.faults), "classes": 1 + len(method.setting.faults)}
         summary = rebuilt(Summary, arrays, _sizes(job), "summary.") if "summary.centre" in arrays else None
         model = Model(card, rebuilt(method.Parameters, arrays, sizes, padded=is_first), summary)

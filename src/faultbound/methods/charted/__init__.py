@@ -1,1 +1,1 @@
-"""The default for imperfect equations with logs: their test, charts on their residuals, and the history default."""
+"""The default for equations that leave part of their logs unexplained: their test, with control charts beside it."""

@@ -1,33 +1,38 @@
-"""Three methods side by side, each at its own limit. A row is in alarm if any of them says so."""
+"""The test of the equations and the history default side by side, each at its own limit. Either raises an alarm."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats
+from faultbound.base.errors import listed
 from faultbound.calibration.delays import Delays
 from faultbound.calibration.folds import Trained
 from faultbound.calibration.healthy import Calibrated
 from faultbound.calibration.learner import Learner, PlantMethod
 from faultbound.calibration.promise import Promise, Rate, Target
 from faultbound.charts.blocks import Block
+from faultbound.methods.charted.join import VIEWS, join
 from faultbound.methods.charted.residual_charts import ResidualCharts, Watched
 from faultbound.methods.innovations.method import Innovations, quick_sensitivity
 from faultbound.methods.innovations.parameters import Tested
 from faultbound.methods.regression.method import Regression
 from faultbound.methods.regression.model import Regressions
-from faultbound.numerics.jit import bind, leaf
+from faultbound.numerics.jit import bind
 from faultbound.preprocess.history import History
-from faultbound.scoring.method import ADRIFT, JUDGED, Scores, Sensitivity, Setting
+from faultbound.preprocess.schema import Signal
+from faultbound.scoring.method import Scores, Sensitivity, Setting
 from faultbound.scoring.scorer import scores_for
 
-VIEWS = ("equations", "quick residual", "slow residual", "history")
-# A slow residual cannot tell its sensor from what drives it, so the inputs and parameters get this share of its blame.
-_SHARED_BLAME = 0.5
+
+class TwoParts(NamedTuple):
+    tested: Tested
+    history: Regressions
+    history_limit: float
 
 
-class Parts(NamedTuple):
+class ThreeParts(NamedTuple):
     tested: Tested
     watched: Watched
     watched_limit: float
@@ -35,114 +40,121 @@ class Parts(NamedTuple):
     history_limit: float
 
 
-class Memory(NamedTuple):
-    tested: Any
-    watched: Any
-    history: Any
-
-
 class Workspace(NamedTuple):
-    methods: tuple[Learner[Any], ...]
-    inputs: int
+    method: "Extended"
     calls: list[Any]  # the kernels, bound to the buffers at the first rows
 
 
-def _score(
-    parts: Parts, memory: Memory, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
-) -> None:
+def _score(layout: Any, memory: Any, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int) -> None:
     if not space.calls:
-        layouts, limits = (
-            (parts.tested, parts.watched, parts.history),
-            (limit, parts.watched_limit, parts.history_limit),
-        )
-        buffers = scores, *(scores_for(method, len(steps)) for method in space.methods[1:])
-        for method, layout, state, own, bound in zip(space.methods, layouts, memory, buffers, limits, strict=True):
-            space.calls.append(bind(method.score, layout, state, method.workspace(layout), steps, own, bound, counts=1))
-        space.calls.append(bind(_join, *buffers, *limits, space.inputs, counts=1))
+        plant = space.method.plant
+        for (part, own, bound), state in zip(space.method.each(layout, limit), memory, strict=True):
+            buffers = scores_for(part, len(steps)) if space.calls else scores
+            space.calls.append(bind(part.score, own, state, part.workspace(own), steps, buffers, bound, counts=1))
+            if buffers is not scores:
+                sizes = len(plant.inputs), len(plant.columns), isinstance(part, Regression)
+                space.calls.append(bind(join, scores, buffers, limit, bound, *sizes, counts=1))
     for call in space.calls:
         call(count)
 
 
-@leaf
-def _join(
-    scores: Scores, watched: Scores, history: Scores, limit: float, one: float, other: float, u: int, count: int
-) -> None:
-    """The scores are put on the scale of the equations' limit. Their blame comes first, as it is the most telling."""
-    signals = history.weights.shape[1]
-    for i in range(count):
-        mark, charted, logged = scores.marks[i], watched.marks[i], history.marks[i]
-        own = mark.score if mark.status == JUDGED else 0.0
-        by_charts = limit * charted.score / one if charted.status == JUDGED else 0.0
-        by_history = limit * logged.score / other if logged.status == JUDGED else 0.0
-        score, mark.seen_by = max(own, by_charts, by_history), 0
-        if mark.status == JUDGED or score > limit:
-            mark.score, mark.status = score, JUDGED
-        mark.urgent |= (by_charts > limit and charted.urgent != 0) | (by_history > limit and logged.urgent != 0)
-        mark.flags = logged.flags & ADRIFT if logged.status == JUDGED else 0
-        for c in range(signals if mark.flags else 0):
-            scores.flags[i, c] = history.flags[i, c] & ADRIFT
-        if own > limit or not (score > limit or mark.flags):
-            continue
-        source = watched if by_charts > limit else history
-        mark.seen_by, most = 1 + charted.seen_by if by_charts > limit else 3, 0.0
-        for c in range(signals):
-            scores.weights[i, c], scores.expected[i, c] = source.weights[i, c], source.expected[i, c]
-            most = max(most, source.weights[i, c])
-        for c in range(scores.weights.shape[1]):
-            if c >= signals or (c < u and by_charts > limit):
-                scores.weights[i, c], scores.expected[i, c] = _SHARED_BLAME * most * (mark.seen_by == 2), np.nan
+class Extended(PlantMethod[Any]):
+    """For logs with signals that the equations do not mention. The history default watches those, and takes the
+    plant's own signals as conditions, so that the tolerances keep their meaning."""
 
-
-class Charted(PlantMethod[Parts]):
-    """Where equations leave much out, their test must be lenient, and their filter follows a faulty sensor. So charts
-    on the filter's residuals and the history default run beside it."""
-
-    name = "charted-innovations"
-    Parameters = Parts
+    name = "extended-innovations"
+    Parameters: ClassVar[type[Any]] = TwoParts
     score = staticmethod(_score)
     views = VIEWS
+    takes_other_signals = True
 
     def __init__(self, setting: Setting, options: Any) -> None:
         super().__init__(setting, options)
-        self.equations, self.charts = Innovations(setting, options), ResidualCharts(setting, options)
-        self.history = Regression(replace(setting, plant=None), Regression.Options())
-        self.suspects = self.equations.suspects
+        self.history = Regression(replace(setting, plant=None, signals=self.regressed()), Regression.Options())
+        self.parts: list[Learner[Any]] = [Innovations(setting, options), self.history]
+        self.suspects = self.parts[0].suspects
+
+    def regressed(self) -> tuple[Signal, ...]:
+        own = self.plant.columns
+        return tuple(signal.model_copy(update={"condition": signal.name in own}) for signal in self.setting.signals)
+
+    def each(self, parameters: Any, limit: float) -> list[tuple[Any, Any, float]]:
+        """Each part with its parameters and its limit."""
+        return list(zip(self.parts, (parameters[0], *parameters[1::2]), (limit, *parameters[2::2]), strict=True))
+
+    def _together(self, parameters: Any, limits: Any) -> Any:
+        others = zip(parameters[1:], limits[1:], strict=True)
+        return self.Parameters(parameters[0], *(field for pair in others for field in pair))
 
     def train(self, history: History, folds: list[Flags]) -> Trained:
         """With the charts at their nominal limit. `calibrate` sets each part's own."""
-        tested, watched, logged = (part.train(history, folds) for part in (self.equations, self.charts, self.history))
-        models = zip(tested.models, watched.models, logged.models, strict=True)
-        return tested._replace(models=[Parts(one, two, 1.0, three, 1.0) for one, two, three in models])
+        fits = [part.train(history, folds) for part in self.parts]
+        models = zip(*(fit.models for fit in fits), strict=True)
+        return fits[0]._replace(models=[self._together(model, [1.0] * len(fits)) for model in models])
 
     def calibrate(self, history: History, target: Target, delays: Delays) -> Calibrated:
-        fits = [part.calibrate(history, target, delays) for part in (self.equations, self.charts, self.history)]
-        tested, watched, logged = fits
-        parts = Parts(tested.parameters, watched.parameters, watched.limit, logged.parameters, logged.limit)
-        return Calibrated(parts, tested.limit, _joint([fit.promise for fit in fits]), tested.notes)
+        fits = [part.calibrate(history, target, delays) for part in self.parts]
+        parameters = self._together([fit.parameters for fit in fits], [fit.limit for fit in fits])
+        return Calibrated(parameters, fits[0].limit, _joint([fit.promise for fit in fits]), fits[0].notes)
 
-    def findings(self, parameters: Parts, limit: float) -> list[str]:
-        return [
-            "The logs stray from the equations by more than noise and tolerances explain. So control charts on the "
-            "residuals and on the signals also watch, and a departure from these logs is an alarm."
-        ]
+    def findings(self, parameters: Any, limit: float) -> list[str]:
+        others = listed(signal.name for signal in self.setting.signals[len(self.plant.columns) :])
+        note = f"Not in the equations, and so watched as by a fit on the logs alone: {others}. --ignore leaves one out."
+        return [note] if len(self.setting.signals) > len(self.plant.columns) else []
 
-    def layout(self, parameters: Parts) -> Parts:
-        watched: Any = self.charts.layout(parameters.watched)
-        history: Any = self.history.layout(parameters.history)
-        return parameters._replace(watched=watched, history=history)
+    def layout(self, parameters: Any) -> Any:
+        parts = self.each(parameters, np.nan)
+        return self._together([part.layout(own) for part, own, _ in parts], [limit for _, _, limit in parts])
 
-    def start(self, parameters: Any) -> Memory:
-        starts = self.charts.start(parameters.watched), self.history.start(parameters.history)
-        return Memory(self.equations.start(parameters.tested), *starts)
+    def start(self, parameters: Any) -> tuple[Any, ...]:
+        return tuple(part.start(own) for part, own, _ in self.each(parameters, np.nan))
 
     def workspace(self, parameters: Any) -> Workspace:
-        return Workspace((self.equations, self.charts, self.history), len(self.plant.inputs), [])
+        return Workspace(self, [])
 
-    def sensitivity(self, parameters: Parts, limit: float, history: History) -> Sensitivity | None:
-        return quick_sensitivity(self, parameters, limit, history)
+    def accept(self, parameters: Any, state: Any, chosen: Flags | None, limit: float) -> Flags:
+        """An input or a parameter that one part takes has moved the outputs, which the later parts then take."""
+        signals, u, own = len(self.setting.signals), len(self.plant.inputs), len(self.plant.columns)
+        taken, wanted = np.zeros(signals + len(self.suspects), np.bool_), None if chosen is None else chosen.copy()
+        for (part, layout, bound), memory in zip(self.each(parameters, limit), state, strict=True):
+            causes = slice(signals + len(part.suspects))
+            taken[causes] |= part.accept(layout, memory, None if wanted is None else wanted[causes], bound)
+            if wanted is not None and (taken[:u].any() or taken[signals:].any()):
+                wanted[u:own] = True
+        return taken if chosen is None else taken & chosen
 
-    def pictures(self, parameters: Parts, limit: float) -> list[Block]:
+    def sensitivity(self, parameters: Any, limit: float, history: History) -> Sensitivity | None:
+        if found := quick_sensitivity(self, parameters, limit, history):
+            stated = self.history.sensitivity(parameters.history, parameters.history_limit, history)
+            others, signals = slice(len(self.plant.columns), len(stated.smallest)), slice(len(stated.smallest))
+            found.smallest[others], found.scales[others] = stated.smallest[others], stated.scales[others]
+            found.confused[others, signals] = stated.confused[others]
+        return found
+
+    def pictures(self, parameters: Any, limit: float) -> list[Block]:
         return self.history.pictures(parameters.history, parameters.history_limit)
+
+
+class Charted(Extended):
+    """Where equations leave much out, their test must be lenient, and their filter follows a faulty sensor. So the
+    history default watches every signal, and control charts watch the filter's residuals."""
+
+    name = "charted-innovations"
+    Parameters = ThreeParts
+
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        self.parts.insert(1, ResidualCharts(setting, options))
+
+    def regressed(self) -> tuple[Signal, ...]:
+        return self.setting.signals
+
+    def findings(self, parameters: Any, limit: float) -> list[str]:
+        return [
+            "The logs stray from the equations by more than noise and tolerances explain. So control charts on the "
+            "residuals and on the signals also watch, and a departure from these logs is an alarm.",
+            *super().findings(parameters, limit),
+        ]
 
 
 def _joint(promises: list[Promise]) -> Promise:

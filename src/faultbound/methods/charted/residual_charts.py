@@ -1,6 +1,6 @@
 """Control charts on each output's quick residual, the filter's innovation, and on its slow one (see `free_run`)."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from faultbound.methods.control_charts.model import LANES, Charts
 from faultbound.numerics.jit import leaf
 from faultbound.plant.belief import Belief, age, first_belief
 from faultbound.plant.compiled import Equations, compile_plant
+from faultbound.plant.history import own_columns
 from faultbound.plant.identification.replay import Trace, record, replay, trace_for
 from faultbound.plant.observer import Observer, observer_of
 from faultbound.preprocess.history import History
@@ -59,6 +60,7 @@ class Memory(NamedTuple):
     belief: Belief
     running: Running
     lasting: model.Memory
+    rows: Records  # the latest row of the charts
 
 
 class Workspace(NamedTuple):
@@ -66,7 +68,6 @@ class Workspace(NamedTuple):
     equations: Equations
     trace: Trace  # of one row
     slow: Floats  # (1, m)
-    rows: Records
     warm_up: int
 
 
@@ -74,8 +75,7 @@ class Workspace(NamedTuple):
 def _score(
     layout: Layout, memory: Memory, space: Workspace, steps: Floats, scores: Scores, limit: float, count: int
 ) -> None:
-    m = space.slow.shape[1]
-    u = steps.shape[1] - m
+    m, u = space.slow.shape[1], memory.running.inputs.shape[1]
     for i in range(count):
         if age(memory.belief) == 0:
             charts.restart(memory.lasting)
@@ -85,16 +85,17 @@ def _score(
         for k in range(m):
             is_read, slow = space.trace.scales[0, k] > 0, min(max(space.slow[0, k], -1e15), 1e15)
             quick, seen = min(max(space.trace.innovations[0, k], -1e15), 1e15), seen or is_read
-            own, other = space.rows[k // LANES], space.rows[(m + k) // LANES]
+            own, other = memory.rows[k // LANES], memory.rows[(m + k) // LANES]
             own.residual[k % LANES] = quick if is_read else np.nan
             other.residual[(m + k) % LANES] = np.nan if np.isnan(space.slow[0, k]) else slow / layout.reaches[k]
-            other.other[(m + k) % LANES] = 0.0 if np.isnan(space.slow[0, k]) else abs(slow) / layout.reaches[k] / limit
-        highest, drift = charts.chart(layout.charts, memory.lasting, space.rows, limit)
+            off = slow / layout.reaches[k] - memory.lasting.lanes[(m + k) // LANES].level[(m + k) % LANES]
+            other.other[(m + k) % LANES] = 0.0 if np.isnan(space.slow[0, k]) else abs(off) / limit
+        highest, drift = charts.chart(layout.charts, memory.lasting, memory.rows, limit)
         mark = scores.marks[i]
         mark.score, mark.status = max(highest, memory.lasting.pooled[0].score), JUDGED if seen else WARMING_UP
         scores.extras[i, 0], mark.seen_by, mark.urgent = drift, 0, 0
         for k in range(m if mark.score > limit else 0):
-            quick, slow = space.rows[k // LANES].score[k % LANES], space.rows[(m + k) // LANES].score[(m + k) % LANES]
+            quick, slow = memory.rows[k // LANES].score[k % LANES], memory.rows[(m + k) // LANES].score[(m + k) % LANES]
             scores.weights[i, u + k] = min(max(quick, slow), 1e6) ** 4
             miss = space.slow[0, k] if slow > quick else space.trace.innovations[0, k] / space.trace.scales[0, k]
             scores.expected[i, u + k] = steps[i, u + k] - miss
@@ -111,6 +112,7 @@ class ResidualCharts(PlantMethod[Watched]):
 
     def train(self, history: History, folds: list[Flags]) -> Trained:
         plant, (rows, restarts) = self.plant, history.sample(_MOST_ROWS)
+        history = own_columns(plant, history)
         pieces, masks = np.split(history.values[rows], np.flatnonzero(restarts)[1:]), [fold[rows] for fold in folds]
         trace, equations = replay(plant, pieces, whole=True), compile_plant(plant)
         logged = Logged(pieces, np.split(trace.states, np.flatnonzero(restarts)[1:]))
@@ -136,9 +138,29 @@ class ResidualCharts(PlantMethod[Watched]):
 
     def start(self, parameters: Layout) -> Memory:
         running = first_running(compile_plant(self.plant))
-        return Memory(first_belief(self.plant), running, model.first_memory(parameters.charts))
+        return Memory(
+            first_belief(self.plant), running, model.first_memory(parameters.charts), model.rows_for(parameters.charts)
+        )
 
     def workspace(self, parameters: Layout) -> Workspace:
-        plant, rows = self.plant, model.rows_for(parameters.charts)
+        plant = self.plant
         trace, slow = trace_for(plant, 1, whole=True), np.zeros((1, len(plant.outputs)))
-        return Workspace(observer_of(plant), compile_plant(plant), trace, slow, rows, plant.warm_up)
+        return Workspace(observer_of(plant), compile_plant(plant), trace, slow, plant.warm_up)
+
+    def accept(self, parameters: Layout, state: Any, chosen: Flags | None, limit: float) -> Flags:
+        """An output's residuals take their present levels. For an input, those of every output in alarm do."""
+        u, m, rows = len(self.plant.inputs), len(self.plant.outputs), state.rows
+        taken = np.zeros(len(self.setting.signals), np.bool_)
+        levels, moved = charts.present_levels(parameters.charts, state.lasting, rows["residual"])
+        is_wrong = (rows["score"] > limit) | (moved & (state.lasting.pooled["score"][0] > limit))
+        outputs = is_wrong.ravel()[: 2 * m].reshape(2, m).any(axis=0)
+        if chosen is None or not chosen[:u].any():
+            taken[u : u + m] = outputs = outputs if chosen is None else chosen[u : u + m]
+        elif outputs.any():
+            taken[:u] = chosen[:u]
+        lanes = np.pad(np.tile(outputs, 2), (0, -2 * m % LANES)).reshape(-1, LANES)
+        if lanes.any():
+            moved = lanes & (moved | is_wrong)
+            charts.accept(parameters.charts, state.lasting, lanes, moved, levels, rows["score"], limit)
+            rows["score"][lanes] = 0
+        return taken

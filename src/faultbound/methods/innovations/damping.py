@@ -20,13 +20,13 @@ from faultbound.plant.belief import Belief, age
 from faultbound.plant.observer import INNOVATION, PREDICTED, SCALE, Observer
 from faultbound.plant.secants import counts
 
-# The columns, for each output: the last e, s, the two means, the readings behind them, and the largest σ². Then for
-# each horizon the variance of its own noise, and the factor on its whitened sum. Last come the last g, and θ.
-_LAST, _SUM, _SQUARES, _SUM_SQUARES, _ROWS, _DECLARED, _VARIANCES = range(7)
+# The columns, for each output: the last e, s, the two means, the readings behind them, the largest σ², and the recent
+# E[Δ²]. Then for each horizon the variance of its own noise, and the factor on its whitened sum. Then g, and θ.
+_LAST, _SUM, _SQUARES, _SUM_SQUARES, _ROWS, _DECLARED, RECENT, _VARIANCES = range(8)
 FACTORS = _VARIANCES + HORIZONS
 _EFFECTS = FACTORS + HORIZONS
-# The step of θ, the largest Δ in deviations, and the rows between renewals of the factors.
-_STEP, _CLIP, _RENEWAL = 0.3, 3.0, 8
+# The step of θ, the largest Δ in deviations, the rows between renewals of the factors, and the most limits of noise.
+_STEP, _CLIP, _RENEWAL, _CEILING = 0.3, 3.0, 8, 2.0
 # So much white noise is added to E[Δ²], or a lone step in readings without noise would pass for heavy damping.
 _LEAST = 5e-4
 
@@ -38,9 +38,11 @@ def first_damping(p: int, m: int) -> Floats:
 
 
 @inline
-def learn_damping(observer: Observer, belief: Belief, damping: Floats, tested: Tested) -> None:
+def learn_damping(observer: Observer, belief: Belief, damping: Floats, tested: Tested, in_alarm: bool) -> float:
+    """Gives the highest recent E[Δ²], in limits. What is learned in alarm would hide the fault."""
     _, p, _, m = counts(observer.linear)
     effects, theta, tuning = observer.effects, _EFFECTS + p + 1, tested.tuning.damping
+    noisiest = 0.0
     for k in range(m):
         if observer.readings[SCALE, k] == 0:
             continue
@@ -53,13 +55,21 @@ def learn_damping(observer: Observer, belief: Belief, damping: Floats, tested: T
         for j in range(p + 1):
             moved = damping[k, theta + j] + step * (effects[k, j] - damping[k, _EFFECTS + j])
             damping[k, theta + j], damping[k, _EFFECTS + j] = min(max(moved, -1.0), 1.0), effects[k, j]
+        # Clipped, so that a transient does not reach the limit, and an alarm clears soon after its fault.
+        recent, most = damping[k, RECENT], min(tested.noise[k], max(damping[k, RECENT], 2.0))
+        recent += (_clipped(change, most * length) ** 2 / length - recent) / tuning.recent
+        damping[k, _LAST], damping[k, RECENT] = e, min(recent, _CEILING * tested.noise[k])
+        noisiest = max(noisiest, recent / tested.noise[k])
+        if in_alarm:
+            continue
         change = _clipped(change, min(damping[k, _SQUARES] + share, 2.0))
         damping[k, _SUM] = total = _clipped(tuning.leak * damping[k, _SUM] + change, damping[k, _SUM_SQUARES] + share)
         damping[k, _SQUARES] += share * (change**2 - damping[k, _SQUARES])
         damping[k, _SUM_SQUARES] += share * (total**2 - damping[k, _SUM_SQUARES])
-        damping[k, _LAST], damping[k, _ROWS] = e, min(rows + 1, tuning.readings)
-    if int(age(belief)) % _RENEWAL == 1:
+        damping[k, _ROWS] = min(rows + 1, tuning.readings)
+    if int(age(belief)) % _RENEWAL == 1 and not in_alarm:
         _renew(observer, damping, tested)
+    return noisiest
 
 
 @inline

@@ -6,7 +6,8 @@ import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.methods.innovations.blame import HIGH, LOW, VALUE, WEIGHT, Tests, is_due, weigh_causes
-from faultbound.methods.innovations.damping import learn_damping
+from faultbound.methods.innovations.corrections import Corrections, move_parameters
+from faultbound.methods.innovations.damping import RECENT, learn_damping
 from faultbound.methods.innovations.evidence import Evidence, no_evidence, search_space, unexplained, weigh
 from faultbound.methods.innovations.parameters import HORIZONS, Tested
 from faultbound.methods.innovations.signatures import (
@@ -35,6 +36,7 @@ class Memory(NamedTuple):
     belief: Belief
     evidence: Evidence
     episode: Episode
+    lasting: Corrections
 
 
 class Workspace(NamedTuple):
@@ -42,15 +44,19 @@ class Workspace(NamedTuple):
     search: Floats
     signatures: Floats
     tests: Tests
-    # For training, (horizons, m + 2, m): sums of the unexplained parts' products, a count, and the highest score.
+    # For training, (horizons, m + 2, m): sums of the unexplained parts' products, a count, and the highest score
+    # of one row, or for the second horizon the highest recent E[Δ²].
     moments: Floats
     warm_up: int
+    row: Floats  # (1, u + m) less the accepted offsets
+    applied: Floats  # (parameters,) the accepted changes that the equations hold
 
 
-def first_memory(plant: Definition) -> Memory:
+def first_memory(plant: Definition, signals: int) -> Memory:
     observer, m = observer_of(plant), len(plant.outputs)
     evidence = no_evidence(observer.effects.shape[1], m)
-    return Memory(first_belief(plant), evidence, no_episode(observer, len(plant.columns) + len(plant.parameters)))
+    episode = no_episode(observer, len(plant.columns) + len(plant.parameters))
+    return Memory(first_belief(plant), evidence, episode, Corrections(np.zeros(signals + len(plant.parameters))))
 
 
 def workspace_of(plant: Definition) -> Workspace:
@@ -59,9 +65,9 @@ def workspace_of(plant: Definition) -> Workspace:
     shapes = (SHAPES, SHAPES + traced + 2), (traced + 1, traced + 1), (signatures.shape[2], SHAPES, 4)
     factor, rest, results = map(np.zeros, shapes)
     tests = Tests(factor, rest, results, compile_plant(plant))
-    return Workspace(
-        observer, search_space(traced, m), signatures, tests, np.zeros((HORIZONS, m + 2, m)), plant.warm_up
-    )
+    moments, row = np.zeros((HORIZONS, m + 2, m)), np.zeros((1, len(plant.columns)))
+    applied = np.zeros(len(plant.parameters))
+    return Workspace(observer, search_space(traced, m), signatures, tests, moments, plant.warm_up, row, applied)
 
 
 @leaf
@@ -70,29 +76,34 @@ def score_steps(
 ) -> None:
     observer, belief, evidence, episode = space.observer, memory.belief, memory.evidence, memory.episode
     _, _, u, m = counts(observer.linear)
+    offsets = memory.lasting.offsets
+    move_parameters(observer.linear.equations, space.tests.probe, offsets, space.applied)
     for i in range(count):
         mark = scores.marks[i]
-        mark.urgent = 0
+        mark.urgent, mark.seen_by = 0, -1
+        for k in range(u + m):
+            space.row[0, k] = steps[i, k] - offsets[k]
         if _has_wild_input(observer, steps, scores, i):
             forget(belief)  # it would throw the states so far that they took hundreds of rows to return
             continue
         lean_towards(observer, belief, evidence.best, HORIZONS - 1)
-        observed = filter_row(observer, belief, steps, i)
+        observed = filter_row(observer, belief, space.row, 0)
         if not observed or (is_searching(belief) and age(belief) > 1):
             mark.score, mark.status = np.nan, WARMING_UP if observed else CANNOT_JUDGE
             evidence.sums[:] = 0.0
             evidence.best[:] = 0.0
             episode.clock[LEFT] = 0.0
             continue
-        if tested.tuning.damping.most > 0 and not was_in_alarm(episode):
-            learn_damping(observer, belief, evidence.damping, tested)
         score = quick = 0.0
+        if tested.tuning.damping.most > 0:
+            noise = learn_damping(observer, belief, evidence.damping, tested, was_in_alarm(episode))
+            score = noise * limit if noise > 1 and limit < np.inf else 0.0
         for h in range(HORIZONS):
-            score = max(score, weigh(observer, belief, evidence, tested, space.search, h, limit))
-            quick = quick if h else score
+            own = weigh(observer, belief, evidence, tested, space.search, h, limit)
+            score, quick = max(score, own), quick if h else own
         seen = False
         for k in range(u + m):
-            scores.expected[i, k] = steps[i, k] if k < u else observer.readings[PREDICTED, k - u]
+            scores.expected[i, k] = steps[i, k] if k < u else observer.readings[PREDICTED, k - u] + offsets[k]
             seen |= k >= u and not np.isnan(steps[i, k])
         lone, held_over = False, episode.clock[HELD_OVER] > 0
         for k in range(m):
@@ -106,7 +117,7 @@ def score_steps(
         if alarm:
             if is_due(episode):
                 weigh_causes(observer, belief, episode, space.tests)
-            _write_blame(observer, belief, episode.verdict, steps, scores, i)
+            _write_blame(observer, belief, episode.verdict, offsets, steps, scores, i)
         elif limit == np.inf and mark.status == JUDGED:
             _add_moments(observer, evidence, 0.0 if lone else quick, space.moments)
 
@@ -128,16 +139,20 @@ def _has_wild_input(observer: Observer, steps: Floats, scores: Scores, i: int) -
 
 
 @inline
-def _write_blame(observer: Observer, belief: Belief, verdict: Floats, steps: Floats, scores: Scores, i: int) -> None:
+def _write_blame(
+    observer: Observer, belief: Belief, verdict: Floats, offsets: Floats, steps: Floats, scores: Scores, i: int
+) -> None:
     """An input is expected at the value that acts, and a sensor at its reading less its error."""
     n, _, u, m = counts(observer.linear)
     p = verdict.shape[1] - u - m
     for cause in range(verdict.shape[1]):
-        scores.weights[i, cause], value, j = verdict[WEIGHT, cause], verdict[VALUE, cause], cause - u - m
+        value, j = verdict[VALUE, cause], cause - u - m
+        place = cause if j < 0 else len(offsets) - p + j
+        scores.weights[i, place] = verdict[WEIGHT, cause]
         if cause < u:
-            scores.expected[i, cause] = belief.vectors[INPUTS, cause] + value
+            scores.expected[i, cause] = belief.vectors[INPUTS, cause] + offsets[cause] + value
         elif j >= 0:
-            scores.expected[i, cause], scores.extras[i, j] = observer.linear.equations.quantities[n + j].centre, value
+            scores.expected[i, place], scores.extras[i, j] = observer.linear.equations.quantities[n + j].centre, value
             scores.extras[i, p + j], scores.extras[i, 2 * p + j] = verdict[LOW, cause], verdict[HIGH, cause]
         elif not np.isnan(value) and belief.vectors[FAR_OFF, cause - u] != 1:
             scores.expected[i, cause] = steps[i, cause] - value
@@ -147,6 +162,8 @@ def _write_blame(observer: Observer, belief: Belief, verdict: Floats, steps: Flo
 def _add_moments(observer: Observer, evidence: Evidence, quick: float, moments: Floats) -> None:
     m = counts(observer.linear)[3]
     moments[0, m + 1, 0] = max(moments[0, m + 1, 0], quick)
+    for k in range(m):
+        moments[1, m + 1, k] = max(moments[1, m + 1, k], evidence.damping[k, RECENT])
     for h in range(HORIZONS):
         moments[h, m, 0] += 1
         for k in range(m):

@@ -13,9 +13,11 @@ from faultbound.calibration.learner import PlantMethod
 from faultbound.charts.bins import Binner
 from faultbound.charts.blocks import Block, Picture
 from faultbound.charts.words import Clock
+from faultbound.methods.innovations.corrections import accept
 from faultbound.methods.innovations.kernel import Memory, Workspace, first_memory, score_steps, workspace_of
 from faultbound.methods.innovations.misfit import strays
-from faultbound.methods.innovations.parameters import HORIZONS, WHITE, Damping, Tested, usual_tuning
+from faultbound.methods.innovations.parameters import HORIZONS, Tested, usual_tuning
+from faultbound.plant.history import own_columns
 from faultbound.plant.simulation import healthy_steps
 from faultbound.preprocess.history import History
 from faultbound.scoring.injection import injected
@@ -26,8 +28,9 @@ from faultbound.scoring.simulated_faults import faults_of
 _PICTURED_ROWS = 1000
 # The sensitivity of a plant with up to this many variables takes a few seconds. So many rows of dead time cost as one.
 _QUICK_SIZE, _ROWS_FOR_A_STATE = 40, 8
-# A jump is a row that noise makes with this chance, and that scores this many times the logs' highest.
-_JUMP_CHANCE, _JUMP_MARGIN = 1e-9, 2.0
+# A jump is a row that noise makes with this chance. Noise has grown at this E[Δ²], twice the deviation that the
+# filter expects. Both must also pass this many times the logs' highest.
+_JUMP_CHANCE, _LEAST_NOISE, _MARGIN = 1e-9, 8.0, 2.0
 
 
 class Innovations(PlantMethod[Tested]):
@@ -41,13 +44,16 @@ class Innovations(PlantMethod[Tested]):
     revision = 2
     Parameters: ClassVar[type[Any]] = Tested
     score = staticmethod(score_steps)
+    takes_other_signals = True
 
     def __init__(self, setting: Setting, options: Any) -> None:
         super().__init__(setting, options)
         self.suspects = {name: parameter.unit for name, parameter in self.plant.parameters.items()}
 
     def handed_to(self, history: History) -> str | None:
-        return "charted-innovations" if history.stretches and strays(self.plant, history) else None
+        if history.stretches and strays(self.plant, own_columns(self.plant, history)):
+            return "charted-innovations"
+        return "extended-innovations" if len(self.setting.signals) > len(self.plant.columns) else None
 
     def train(self, history: History, folds: list[Flags]) -> Trained:
         """The floor is the χ² quantile, with `far` shared among the horizons."""
@@ -61,14 +67,16 @@ class Innovations(PlantMethod[Tested]):
 
         m = len(self.plant.outputs)
         identity, jump = np.tile(np.eye(m), (HORIZONS, 1, 1)), float(chdtri(m, _JUMP_CHANCE))
+        tested = Tested(usual_tuning(jump), identity, np.full(m, np.inf))
         if not history.stretches:
-            return Tested(usual_tuning(Damping(), jump), identity)
-        moments = self._moments(Tested(usual_tuning(WHITE, jump), identity), history)
+            return tested
+        moments = self._moments(tested, history)
         second = moments[:, :m] / np.maximum(moments[:, m : m + 1, :1], 1)
         # The small ridge keeps the factorisation sound when the model is wrong by many orders of magnitude.
         whitening = np.tril(np.linalg.inv(np.linalg.cholesky(identity + second * (1 + 1e-9 * identity))))
-        highest = self._moments(Tested(usual_tuning(WHITE, jump), whitening), history)[0, m + 1, 0]
-        return Tested(usual_tuning(Damping(), max(jump, _JUMP_MARGIN * float(highest))), whitening)
+        highest, noisiest = self._moments(tested._replace(whitening=whitening), history)[:2, m + 1]
+        noise = np.maximum(_MARGIN * noisiest, _LEAST_NOISE)
+        return Tested(usual_tuning(max(jump, _MARGIN * float(highest[0]))), whitening, noise)
 
     def _moments(self, tested: Tested, history: History) -> Any:
         scorer = Scorer(self, tested, np.inf)
@@ -85,7 +93,10 @@ class Innovations(PlantMethod[Tested]):
     @cached_property
     def _fresh(self) -> tuple[Memory, Workspace]:
         """Copying these is far quicker than making them, which matters for short logs."""
-        return first_memory(self.plant), workspace_of(self.plant)
+        return first_memory(self.plant, len(self.setting.signals)), workspace_of(self.plant)
+
+    def accept(self, parameters: Tested, state: Any, chosen: Flags | None, limit: float) -> Flags:
+        return accept(self.plant, state, chosen)
 
     def sensitivity(self, parameters: Tested, limit: float, history: History) -> Sensitivity | None:
         return quick_sensitivity(self, parameters, limit, history)

@@ -18,10 +18,8 @@ class Damping(NamedTuple):
     doubt: float = 4.0  # the correlation may be higher than it seems by this over the number of readings
     unseen: float = 8.0  # slow noise has shown only part of its size, so σ² is raised by this times a²
     room: float = 2.0  # its alarms come in long runs, so this many times its excess variance is allowed
+    recent: float = 32.0  # the rows over which noise that has grown is measured
     passed_on: float = 0.25  # the most of that excess that reaches another sensor of the same states
-
-
-WHITE = Damping(most=0.0)
 
 
 class Tuning(NamedTuple):
@@ -32,10 +30,11 @@ class Tuning(NamedTuple):
     jump: float  # a single row's score that no healthy plant reaches, and that opens an event at once
 
 
-def usual_tuning(damping: Damping, jump: float) -> Tuning:
-    return Tuning(np.array([1.0, 4.0, 16.0, 64.0]), 4.0, 2.0, damping, jump)
+def usual_tuning(jump: float) -> Tuning:
+    return Tuning(np.array([1.0, 4.0, 16.0, 64.0]), 4.0, 2.0, Damping(), jump)
 
 
 class Tested(NamedTuple):
     tuning: Tuning
     whitening: Annotated[Floats, f"{HORIZONS} outputs outputs"]
+    noise: Annotated[Floats, "outputs"]  # the limit on the recent E[Δ²], which is infinite without logs

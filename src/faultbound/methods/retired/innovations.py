@@ -6,7 +6,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.methods.innovations.method import Innovations
-from faultbound.methods.innovations.parameters import WHITE, Tested, Tuning
+from faultbound.methods.innovations.parameters import Damping, Tested, Tuning
 
 
 class Whitening(NamedTuple):
@@ -18,4 +18,5 @@ class FirstInnovations(Innovations):
     Parameters = Whitening
 
     def layout(self, parameters: Any) -> Any:
-        return super().layout(Tested(Tuning(np.array([1.0, 4.0, 16.0, 64.0]), 4.0, 2.0, WHITE, np.inf), *parameters))
+        tuning = Tuning(np.array([1.0, 4.0, 16.0, 64.0]), 4.0, 2.0, Damping(most=0.0), np.inf)
+        return super().layout(Tested(tuning, parameters.matrices, np.full(len(self.plant.outputs), np.inf)))
