@@ -24,7 +24,7 @@ class Voting(NamedTuple):
     """Each row in alarm gives every labelled fault the trees' vote for it, which add up to at most 1."""
 
     misfit: float = 1.5  # for unknown, from a row that does not fit the leading fault
-    onset: float = 3.0  # but not in so many first rows of an alarm, while the features' averages catch up
+    onset: float = 6.0  # but not in so many first rows of an alarm, while the features' averages catch up
     unseen: float = 0.5  # if only the novelty is in alarm, unknown gets this share of the trees' vote for health
     # No name falls further behind the leader, so that a second fault can take over. Unknown may fall further, or a
     # named fault would be renamed as soon as it tripped the plant.
