@@ -1,13 +1,15 @@
 """Find the smallest fault of each cause that a method shows, by injecting faults of growing size and scoring them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Ints
 from faultbound.base.errors import InputError
-from faultbound.base.progress import track
+from faultbound.base.records import arrays_in
+from faultbound.base.threads import side_by_side
 from faultbound.preprocess.history import History
 from faultbound.scoring.method import JUDGED, Method, Sensitivity
 from faultbound.scoring.scorer import Scorer
@@ -35,38 +37,58 @@ class Experiment(NamedTuple):
 
 
 def injected(method: Method[Any], layout: Any, limit: float, experiment: Experiment) -> Sensitivity:
-    scorer, causes = Scorer(method, layout, limit, experiment.steps(0, 0, 0.0)), len(experiment.least)
+    """Each trial's healthy half is scored once, and causes are tried side by side."""
+    logs, causes, simulating = (
+        [experiment.steps(trial, 0, 0.0) for trial in range(TRIALS)],
+        len(experiment.least),
+        Lock(),
+    )
+    onset = len(logs[0]) // 2
 
-    def alarms(trial: int, cause: int, size: float) -> Flags:
-        scorer.steps[:] = experiment.steps(trial, cause, size)
+    def alarms(scorer: Scorer, steps: Floats) -> Flags:
+        scorer.steps[: len(steps)] = steps
+        scorer.score(len(steps))
+        return np.asarray((scorer.scores.marks["status"] == JUDGED) & (scorer.scores.marks["score"] > limit))
+
+    scorer, memories, quiet = Scorer(method, layout, limit, logs[0][onset:].copy()), [], []
+    for log in logs:
         scorer.restart(wholly=True)
-        scorer.score(len(marks := scorer.scores.marks))
-        return np.asarray((marks["status"] == JUDGED) & (marks["score"] > limit))
+        alarms(scorer, log[:onset])
+        memories.append([array.copy() for array in arrays_in(scorer.state).values()])
+        quiet.append(~alarms(scorer, log[onset:]))
 
-    quiet = [~alarms(trial, 0, 0.0) for trial in range(TRIALS)]
+    def search(cause: int) -> None:
+        scorer = Scorer(method, layout, limit, logs[0][onset:].copy())
+        state, most = list(arrays_in(scorer.state).values()), experiment.most[cause]
 
-    def blames(cause: int, size: float) -> Iterator[Floats | None]:
-        """For each trial, each cause's votes over the rows that the fault put in alarm. None if it was missed."""
-        for trial in range(TRIALS):
-            rows = np.flatnonzero(alarms(trial, cause, size * (-1) ** trial) & quiet[trial])
+        def votes_in(trial: int, size: float) -> Floats | None:
+            """Each cause's, over the rows that the fault put in alarm. None if it was missed."""
+            with simulating:
+                steps = experiment.steps(trial, cause, size * (-1) ** trial)
+            for array, memory in zip(state, memories[trial], strict=True):
+                array[...] = memory
+            rows = np.flatnonzero(alarms(scorer, steps[onset:]) & quiet[trial])
             if not _shows(scorer, rows):
-                yield None
-                continue
+                return None
             weights = np.maximum(np.nan_to_num(scorer.scores.weights[rows], posinf=1e300), 0)
-            yield np.sum(weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300), axis=0)
+            return np.asarray(np.sum(weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300), axis=0))
 
-    def shows(cause: int, size: float) -> bool:
-        misses = (votes for votes in blames(cause, size) if votes is None)
-        return all(count < _MISSES for count, _ in enumerate(misses))
+        def shows(size: float) -> bool:
+            seen = missed = 0
+            while missed <= _MISSES and seen < TRIALS - _MISSES:
+                is_missed = votes_in(seen + missed, size) is None
+                seen, missed = seen + (not is_missed), missed + is_missed
+            return missed <= _MISSES
+
+        found.smallest[cause] = size = _smallest(shows, experiment.least[cause], most)
+        if size < np.inf:
+            tallies = (votes_in(trial, min(_CLEAR * size, most)) for trial in range(TRIALS))
+            rivals = (votes > _RIVAL_SHARE * votes.max() for votes in tallies if votes is not None)
+            found.confused[cause] = sum(rivals) >= _RIVAL_TRIALS
+            found.confused[cause, cause] = False
 
     found = Sensitivity(np.full(causes, np.nan), experiment.scales, np.zeros((causes, causes), np.bool_))
-    for cause in track(np.flatnonzero(experiment.least > 0).tolist(), "Trying faults"):
-        most = experiment.most[cause]
-        found.smallest[cause] = size = _smallest(shows, cause, experiment.least[cause], most)
-        if size < np.inf:
-            tallies = (votes for votes in blames(cause, min(_CLEAR * size, most)) if votes is not None)
-            found.confused[cause] = sum(votes > _RIVAL_SHARE * votes.max() for votes in tallies) >= _RIVAL_TRIALS
-            found.confused[cause, cause] = False
+    side_by_side(search, np.flatnonzero(experiment.least > 0).tolist(), "Trying faults")
     return found
 
 
@@ -75,15 +97,15 @@ def _shows(scorer: Scorer, rows: Ints) -> bool:
     return bool(successive.any() or scorer.scores.marks["urgent"][rows].any())
 
 
-def _smallest(shows: Callable[[int, float], bool], cause: int, size: float, most: float) -> float:
+def _smallest(shows: Callable[[float], bool], size: float, most: float) -> float:
     hidden = size
-    while not shows(cause, size):
+    while not shows(size):
         if size >= most:
             return np.inf
         hidden, size = size, min(_GROWTH * size, most)
     for _ in range(_HALVINGS if hidden < size else 0):
         middle = (hidden * size) ** 0.5
-        hidden, size = (hidden, middle) if shows(cause, middle) else (middle, size)
+        hidden, size = (hidden, middle) if shows(middle) else (middle, size)
     return size
 
 
