@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from faultbound.base.errors import InputError, listed
 from faultbound.io.cells import typed
@@ -21,6 +22,8 @@ from faultbound.io.table import Reading, Table
 from faultbound.io.time_columns import is_time_name, spelling
 
 Data: TypeAlias = Any
+
+_BAND_ROWS = 256
 
 
 def is_pandas(data: Data) -> bool:
@@ -69,7 +72,7 @@ def _open(data: Data, source: str, reading: Reading, signals: Collection[str], t
     if isinstance(data, np.ndarray) and data.dtype.names is None:
         if data.ndim not in (1, 2):
             raise InputError(f"{source} has {data.ndim} dimensions. Give an array of rows by signals.")
-        columns = [(f"x{i}", column) for i, column in enumerate(np.atleast_2d(data.T))]
+        columns = [(f"x{i}", column) for i, column in enumerate(_transposed(data))]
         return Table(_from_columns(columns, source), source, named=False, reading=reading)
     if (origin := origin_of(data)) is not None:
         table = _as_it_was_read(data, origin, reading, signals)
@@ -85,6 +88,17 @@ def _open(data: Data, source: str, reading: Reading, signals: Collection[str], t
     return _screened(
         replace(table, aside=(*table.aside, *(name for name in levels if name != table.time))), signals, to_judge
     )
+
+
+def _transposed(array: NDArray[Any]) -> NDArray[Any]:
+    """Copied in bands of rows that stay in the processor's cache. Column by column takes several times as long."""
+    columns = np.atleast_2d(array.T)
+    if type(array) is not np.ndarray or columns.flags.c_contiguous:
+        return columns
+    copy = np.empty(columns.shape, columns.dtype)
+    for first in range(0, len(array), _BAND_ROWS):
+        copy[:, first : first + _BAND_ROWS] = columns[:, first : first + _BAND_ROWS]
+    return copy
 
 
 def _screened(table: Table, signals: Collection[str], to_judge: bool) -> Table:

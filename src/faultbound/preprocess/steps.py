@@ -135,7 +135,8 @@ class Stepper:
         batches = (self._blocks(columns, seconds, order, at, min(at + whole, total)) for at in range(0, total, whole))
         for block in chain.from_iterable(ahead(batches) if total > whole else batches):
             count, self._parts = len(block.rows), block.parts
-            self.rows[:count], self.frozen[:count] = block.rows, block.frozen
+            # NumPy would copy the records field by field.
+            self.rows[:count].view(np.uint8)[:], self.frozen[:count] = block.rows.view(np.uint8), block.frozen
             yield block.which, count
 
     def _blocks(
