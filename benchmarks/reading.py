@@ -5,7 +5,6 @@ python benchmarks/reading.py [MEGABYTES]
 It writes its own files, of 500 MB by default, to a temporary folder. The memory figures need Linux or macOS.
 """
 
-import subprocess
 import sys
 import tempfile
 from datetime import datetime
@@ -13,17 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measuring import once, print_table, seconds
+from measuring import command, print_table, seconds
 
 import faultbound as fb
 
 SIGNALS = 20
 BYTES_PER_ROW = 178
-# A child's peak starts at its parent's size, so a small process stands between this one and the command.
-PEAK = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def log_of(rows):
@@ -55,14 +49,11 @@ def detect_memory(log, path, model):
         "CSV, newest first": lambda log, path: write_csv(log.reverse(), path),
         "Parquet": pl.DataFrame.write_parquet,
     }
-    command = [sys.executable, "-c", PEAK, sys.executable, "-m", "faultbound", "detect", model, path]
     for name, write in writers.items():
         for part in (log[: len(log) // 4], log):
             write(part, path)
-            peaks = []
-            took = once(lambda peaks=peaks: peaks.append(subprocess.check_output([*command, "-o", f"{path}.rows"])))
-            megabytes = int(peaks[0]) / (1e6 if sys.platform == "darwin" else 1e3)
-            yield name, f"{len(part):,}", path.stat().st_size / 1e6, took, megabytes
+            costs = command(f"detect {model.name} {path.name} -o rows.csv", path.parent)
+            yield name, f"{len(part):,}", path.stat().st_size / 1e6, *costs
 
 
 def main(megabytes=500):

@@ -1,255 +1,173 @@
-"""Every method through fit, detect, update and the command line, beside a peer, on inputs that nothing was tuned to.
+"""The waits that users meet, each as a ratio within one run, and how each job grows with its size.
 
-python benchmarks/speed.py [history] [labelled] [plant] [growth] [commands] [cold] [--only METHOD ...]
+python benchmarks/speed.py [start] [rows] [file] [growth]
 
-Ratios are the peer's time over ours, so above 1 is faster. A peer only scores rows, and is given no missing cells.
-Memory is the most that NumPy and Python held at once, beyond the input; for a command it is the whole process's.
-Only `cold` counts the time that compiling takes. It times the defaults, unless `--only` names other methods.
+It takes about three minutes, and wants two idle cores. `methods.py` times the other methods.
 """
 
-import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import tracemalloc
 import warnings
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import polars as pl
-from measuring import once, print_table, seconds, seconds_per_update
-from numba.core.event import install_timer
-from scipy.spatial import cKDTree
+from measuring import command, once, print_table, seconds, seconds_per_update
+from methods import chain, half_missing, thesis_loop, timed, tree_scores
+from reading import BYTES_PER_ROW, log_of, write_csv
 from simulated import sensor_log
-from sklearn import covariance, ensemble, linear_model, neighbors, svm
+from sklearn.ensemble import IsolationForest
 
 import faultbound as fb
-from faultbound.methods.registry import METHODS
+from faultbound.detector.scan import Outputs, scan
+from faultbound.report.fleet_page import Entry, fleet_page
+from faultbound.report.html import html_of
 
-# The history's rows for each number of signals. Wide ones are shorter, or their fits would take most of the run.
-# That is too short for labelled psvc, which scores as it does from history.
-HISTORY_ROWS = {"history": {3: 4000, 50: 4000, 1000: 2400}, "labelled": {3: 4000, 50: 4000, 1000: 800}}
-MOST_LABELLED = 100_000
-# Each timing takes at least this long, on at most so many cells and rows.
-SECONDS, MOST_CELLS, MOST_ROWS = 0.05, 2_000_000, 100_000
-# A fit that takes more seconds is not run again to trace its memory.
-LONGEST_TRACED = 6
-# A warm command that takes more seconds may have compiled after all, and is run again.
-SURELY_WARM = 3
-REFUSED = ["refused", *[""] * 10]
+FILE_BYTES = 200e6
 
 
-def outlier_peer(method):
-    """The fastest scikit-learn estimator of the same kind, and the name of its scoring function."""
-    if method in ("box", "ball", "ellipsoid", "superlevel"):
-        return covariance.EmpiricalCovariance(), "mahalanobis"
-    if method == "knn":
-        return neighbors.NearestNeighbors(n_neighbors=4), "kneighbors"
-    if method == "parzen":
-        return neighbors.KernelDensity(rtol=1e-4), "score_samples"
-    return (ensemble.IsolationForest() if method == "auto" else svm.OneClassSVM(nu=0.1)), "predict"
+def start(folder):
+    """Whole processes. The first two have an empty cache of kernels."""
+    sensor_log(1000, 3).write_csv(folder / "log.csv")
+    steps = "fit log.csv -o model.fb", "detect model.fb log.csv -o rows.csv"
+    cold, *warm = (sum(command(step, folder, FAULTBOUND_CACHE=str(folder))[0] for step in steps) for _ in range(3))
+    yield "A first `fit` and `detect`, s", cold, "The next ones", min(warm), f"{cold / min(warm):.1f} times as long"
 
 
-def classifier_peer(method):
-    if method == "stacking":
-        members = [("forest", ensemble.RandomForestClassifier(30, max_depth=2)), ("svm", svm.SVC())]
-        return ensemble.StackingClassifier([*members, ("boost", ensemble.AdaBoostClassifier())]), "predict"
-    kinds = {"auto": ensemble.ExtraTreesClassifier, "pareto": linear_model.LogisticRegression, "psvc": svm.SVC}
-    return kinds[method](), "predict"
+def faster(path, ours, peer, theirs):
+    ratio = theirs / ours
+    return path, 1e6 * ours, peer, 1e6 * theirs, f"{ratio:,.{0 if ratio > 20 else 2}f} times as fast"
 
 
-def warm(work):
-    """The result, and the seconds that it took apart from compiling and loading kernels."""
-    results, compiling = [], []
-    with install_timer("numba:compiler_lock", compiling.append):
-        taken = once(lambda: results.append(work()))
-    return results[0], taken - sum(compiling)
-
-
-def timed(work):
-    """Quick work is run again, as the first run may also import libraries."""
-    result, taken = warm(work)
-    return result, min(taken, warm(work)[1]) if taken < 0.5 else taken
-
-
-def enough_of(work, log):
-    """As many rows as fill the time, and the seconds for each. A call's own cost, if high, lengthens the time."""
-    count, taken = 4, seconds(partial(work, log[:4]), 1)
-    wanted = np.clip(10 * taken, SECONDS, 4 * SECONDS)
-    while taken < wanted and count < len(log):
-        count = min(int(count * np.clip(1.3 * wanted / taken, 2, 64)), len(log))
-        taken = min(once(partial(work, log[:count])) for _ in range(2))
-    return log[:count], taken / count
-
-
-def half_missing(log, columns):
-    lost = np.random.default_rng(0).random((len(columns), len(log))) < 0.5
-    return log.with_columns(
-        pl.when(~pl.Series(gone)).then(name).alias(name) for name, gone in zip(columns, lost, strict=True)
+def rows(folder):
+    for signals, known, count in [(50, 20_000, 200_000), (1000, 2400, 20_000)]:
+        log = sensor_log(known + count, signals).drop("time")
+        detector, later, matrix = fb.fit(log[:known]), log[known:], log[known:].to_numpy(order="c")
+        forest = IsolationForest(random_state=0).fit(log[:known].to_numpy())
+        ours, theirs = seconds(partial(detector.detect, later)), seconds(partial(forest.predict, matrix))
+        yield faster(f"{signals:,} signals, µs a row", ours / count, "Isolation forest", theirs / count)
+        if signals == 50:
+            live = seconds_per_update(detector, later[:3000].to_dicts())
+            yield faster("One live row, µs", live, "Isolation forest", seconds(partial(forest.predict, matrix[:1])))
+    half = seconds(partial(detector.detect, half_missing(later, later.columns)), 1)
+    yield (
+        "The same, half missing",
+        1e6 * half / count,
+        "Whole rows",
+        1e6 * ours / count,
+        f"{half / ours:.1f} times as long",
     )
+    plant = chain(3)
+    faulty = plant.simulate(20_000, faults="k1*0.9")
+    ours = seconds(partial(fb.fit(plant=plant).detect, faulty)) / len(faulty)
+    theirs = seconds(partial(thesis_loop, tree_scores, faulty[:300])) / 300
+    yield faster("Three tanks in a fault, µs a row", ours, "Nearest samples in SciPy, another method", theirs)
 
 
-def traced(work):
-    """The result, and the peak of memory in MiB."""
-    tracemalloc.start()
-    result, peak = work(), tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return result, peak / 2**20
+def file(folder):
+    """A whole process that writes each row's verdict, beside one call of Polars."""
+    log, path = log_of(int(FILE_BYTES / BYTES_PER_ROW)), folder / "log.csv"
+    fb.fit(log[:5000]).save(folder / "model.fb")
+    costs = []
+    for part in (log[: len(log) // 2], log):
+        write_csv(part, path)
+        costs.append(min(command("detect model.fb log.csv -o rows.csv", folder) for _ in range(2)))
+    (_, smaller), (ours, peak) = costs
+    theirs = seconds(partial(pl.read_csv, path, try_parse_dates=True), 2)
+    yield "`detect` on 200 MB, s", ours, "Polars reading it with dates", theirs, f"{ours / theirs:.1f} times as long"
+    yield "Its peak of memory, MB", peak, "On half of the file", smaller, f"{peak / smaller:.1f} times as much"
 
 
-def scoring_cells(detector, logs, peer_batch, peer_live):
-    parts, batch = zip(*(enough_of(detector.detect, log) for log in logs), strict=True)
-    live = seconds_per_update(detector, logs[0][: int(np.clip(SECONDS / 3 / batch[0], 4, 1000))].to_dicts())
-    memory = traced(partial(detector.detect, parts[0][:1000]))[1]
-    ratios = peer_batch / batch[0], peer_batch / batch[1], peer_live / live
-    return *(1e6 * each for each in batch), 1e6 * live, memory, *ratios
+def dated_log(count, signals):
+    minutes = pl.lit(datetime(2024, 1, 1)) + pl.duration(minutes="time")
+    return sensor_log(count, signals).with_columns(time=minutes)
 
 
-def with_faults(log):
-    faulty = pl.int_range(pl.len()) % 400 >= 340
-    return log.with_columns(pl.col("tag0") + 5 * faulty, fault=faulty)
+def recalibrated(count, signals):
+    """A detector, and later rows in which one sensor reads high."""
+    log = dated_log(2 * count, signals)
+    return fb.fit(log[:count]), log[count:].with_columns(pl.col("tag0") + 5)
 
 
-def from_logs(way, methods):
-    for signals, rows in HISTORY_ROWS[way].items():
-        log = sensor_log(rows + min(MOST_CELLS // signals, MOST_ROWS), signals, seed=7).drop("time")
-        history, later = log[:rows], log[rows:]
-        logs = [later, later.with_columns(pl.col("tag0") + 5), half_missing(later, later.columns)]
-        history, label = (with_faults(history), "fault") if way == "labelled" else (history, None)
-        table, matrix = history.drop("fault", strict=False).to_numpy() - 100, later.to_numpy(order="c") - 100
-        for method in methods:
-            try:
-                detector, taken = timed(partial(fb.fit, history, label=label, method=method))
-            except fb.InputError:
-                yield method, signals, *REFUSED
-                continue
-            peer, scoring = classifier_peer(method) if label else outlier_peer(method)
-            peer_fit = once(partial(peer.fit, table, history[label] if label else None))
-            score = getattr(peer, scoring)
-            peers = enough_of(score, matrix)[1], seconds(partial(score, matrix[:1]))
-            yield method, signals, type(peer).__name__, taken, peer_fit, *scoring_cells(detector, logs, *peers)
+def learning(count, signals):
+    detector, later = recalibrated(count, signals)
+    return timed(partial(detector.learn, later))[1]
 
 
-def chain(count):
-    """Tanks in a row, each with a level sensor and an uncertain outlet."""
-    flows = ["feed", *(f"k{i} * sqrt(abs(h{i}))" for i in range(count))]
-    states = {
-        f"h{i}": {"derivative": f"{flows[i]} - {flows[i + 1]}", "range": [0.2, 3], "initial": 1} for i in range(count)
-    }
-    return fb.Plant(
-        dt=1,
-        integrator="euler",
-        parameters={f"k{i}": {"value": 0.05, "tolerance": "4%"} for i in range(count)},
-        inputs={"feed": {"range": [0.04, 0.06]}},
-        states=states,
-        outputs={f"y{i}": {"equals": f"h{i}", "noise": {"sd": 3e-4, "bound": 9e-4}} for i in range(count)},
-    )
+def accepting(signals):
+    detector, later = recalibrated(2000, signals)
+    monitors = [detector.monitor() for _ in range(3)]
+    for monitor in monitors:
+        for row in later[:100].to_dicts():
+            monitor.update(row)
+    return min(once(monitor.accept) for monitor in monitors)
 
 
-def tree_scores(training, others):
-    return cKDTree(training).query(others, k=[4])
+def with_conditions(count, conditions):
+    log, names = dated_log(count, 20 + conditions), ["time of week", *(f"tag{k}" for k in range(conditions))]
+    return timed(lambda: fb.fit(log, conditions=names).detect(log))[1]
 
 
-def svm_scores(training, others):
-    return svm.OneClassSVM(nu=0.4).fit(training).score_samples(others)
+def in_batches(batches):
+    log = dated_log(100 * batches, 20).with_columns(lot=pl.int_range(pl.len()) // 100)
+    return timed(lambda: fb.fit(log, batch="lot").detect(log).batches)[1]
 
 
-def thesis_loop(scores, log):
-    """The thesis's loop for the chain: 500 and 500 samples, and a new set, at each step."""
-    levels, rng = log.drop("time", "feed", "fault").to_numpy(), np.random.default_rng(0)
-    before, after, outlets = rng.uniform(-1, 1, (3, 1000, levels.shape[1]))
-    for level, feed, reading in zip(levels, log["feed"], levels[1:], strict=False):
-        flows = 0.05 * (1 + 0.04 * outlets) * np.sqrt(abs(level + 9e-4 * before))
-        cloud = level + 9e-4 * (before + after) - np.diff(flows, prepend=feed)
-        points = (np.vstack([cloud, reading]) - cloud.mean(axis=0)) / cloud.std(axis=0)
-        scores(points[:500], points[500:])
+def history_sensitivity(signals):
+    return timed(recalibrated(2000, signals)[0].sensitivity)[1]
 
 
-def from_equations(methods):
-    for states in (2, 8, 20):
-        plant = chain(states)
-        healthy = plant.simulate(20_000)
-        logs = [healthy, plant.simulate(20_000, faults="k0*0.7"), half_missing(healthy, list(plant.outputs))]
-        for method in methods:
-            name, scores = ("OneClassSVM loop", svm_scores) if method == "ocsvm" else ("cKDTree loop", tree_scores)
-            peer = enough_of(partial(thesis_loop, scores), healthy)[1]
-            try:
-                detector, taken = timed(partial(fb.fit, plant=plant, method=method))
-            except fb.InputError:
-                yield method, states, *REFUSED
-                continue
-            yield method, states, name, taken, "", *scoring_cells(detector, logs, peer, peer)
+def plant_sensitivity(count):
+    plant = chain(3)
+    return timed(partial(fb.fit(plant=plant).sensitivity, plant.simulate(count)))[1]
 
 
-def growth():
-    """The longest labelled log is judged by the detector from the one before."""
-    plant = chain(8)
-    for way in METHODS:
-        for rows in (1000, 10_000, 100_000, 1_000_000):
-            log = plant.simulate(rows) if way == "plant" else sensor_log(rows, 10)
-            fitting = "", ""
-            if way != "labelled" or rows <= MOST_LABELLED:
-                history, label = (with_faults(log), "fault") if way == "labelled" else (log, None)
-                fit = partial(fb.fit, plant=plant) if way == "plant" else partial(fb.fit, history, label=label)
-                detector, taken = timed(fit)
-                fitting = taken, traced(fit)[1] if taken < LONGEST_TRACED else ""
-            detect = partial(detector.detect, log)
-            yield way, f"{rows:,}", *fitting, timed(detect)[1], traced(detect)[1]
+def asset_page(folder, count):
+    """An asset's line of the overview, and the seconds that judging its log and writing its own page take."""
+    detector, later = recalibrated(count, 20)
+    later.write_parquet(path := folder / "asset.parquet")
+    outputs = Outputs(report=folder / "asset.html")
+    found, taken = timed(partial(scan, detector, [path], detector.reading(), outputs, asset="asset"))
+    return found.health, taken
 
 
-def command(words, folder, environment):
-    """Seconds, and the peak memory where the platform tells it. A small process in between keeps ours out of that."""
-    measure = (
-        "import subprocess, sys, time; start = time.perf_counter()\n"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); print(time.perf_counter() - start)\n"
-        "if sys.platform == 'linux': import resource as r; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-    )
-    line = [sys.executable, "-S", "-c", measure, sys.executable, "-m", "faultbound", *words.split()]
-    done = subprocess.run(line, cwd=folder, env=os.environ | environment, check=True, capture_output=True)
-    return [*map(float, done.stdout.split()), ""][:2]
+def overview(folder, assets):
+    health = asset_page(folder, 1440)[0]
+    entries = [Entry(f"asset {k}", "", health, f"{k}.html") for k in range(assets)]
+    return timed(lambda: html_of(fleet_page(entries)))[1]
 
 
-def commands(only, cold):
-    """Whole processes on 1,000 rows, or 200 of a plant. A cold fit has an empty cache, and detect what that left."""
-    plant, log = chain(2), sensor_log(1000, 3)
-    jobs = {
-        "plant": (plant.simulate(200), "--plant plant.toml"),
-        "history": (log, "log.csv"),
-        "labelled": (with_faults(log), "log.csv --label fault"),
-    }
-    for way, (data, source) in jobs.items():
-        for method in (method for method in METHODS[way] if method in (only or METHODS[way])):
+def growth(folder):
+    jobs = [
+        ("`learn`, 20 signals", 10_000, "rows", lambda size: learning(size, 20)),
+        ("`learn`, 3,000 rows", 20, "signals", partial(learning, 3000)),
+        ("`accept`", 50, "signals", accepting),
+        ("`fit` and `detect` with 2 conditions", 10_000, "rows", lambda size: with_conditions(size, 2)),
+        ("The same, 10,000 rows", 2, "conditions", partial(with_conditions, 10_000)),
+        ("The same, in batches of 100 rows", 100, "batches", in_batches),
+        ("`sensitivity` from history", 50, "signals", history_sensitivity),
+        ("`sensitivity` from equations", 10_000, "rows", plant_sensitivity),
+        ("An asset's page in a fleet", 10_000, "rows", lambda size: asset_page(folder, size)[1]),
+        ("A fleet's overview", 200, "assets", partial(overview, folder)),
+    ]
+    for job, size, unit, time_of in jobs:
+        usual, large = time_of(size), time_of(10 * size)
+        yield job, f"{size:,} {unit}", usual, large, large / usual
+
+
+def main(*asked):
+    def rows_of(*parts):
+        for part in (part for part in parts if not asked or part.__name__ in asked):
             with tempfile.TemporaryDirectory() as folder:
-                data.write_csv(Path(folder, "log.csv"))
-                plant.save(Path(folder, "plant.toml"))
-                environment = {"FAULTBOUND_CACHE": folder} if cold else {}
-                steps = f"fit {source} --method {method} -o m.fb", "detect m.fb log.csv -o rows.csv"
-                cells = []
-                for words in steps:
-                    costs = command(words, folder, environment)
-                    cells += costs if cold or costs[0] < SURELY_WARM else command(words, folder, environment)
-                yield way, method, *cells
+                yield from part(Path(folder))
+
+    warnings.simplefilter("ignore")
+    if set(asked) != {"growth"}:
+        print_table(["Path", "Ours", "Beside", "Theirs", "Ratio"], rows_of(start, rows, file))
+    if not asked or "growth" in asked:
+        print_table(["Job", "Usual size", "Seconds", "At ten times the size", "Ratio"], rows_of(growth))
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[*METHODS, "growth", "commands", "cold"])
-    parser.add_argument("--only", nargs="+", help="these methods")
-    arguments = parser.parse_args()
-    costs = ["Fit, s", "Fit, MiB", "Detect, s", "Detect, MiB"]
-    times = ["Fit, s", "Peer's fit, s", "Healthy, µs a row", "Faulty", "Half missing", "Live", "MiB, 1,000 rows"]
-    for part in arguments.parts:
-        if part == "growth":
-            print_table(["auto from", "Rows", *costs], growth())
-        elif part == "commands":
-            print_table(["Warm command, from", "Method", *costs], commands(arguments.only, cold=False))
-        elif part == "cold":
-            print_table(["Cold command, from", "Method", *costs], commands(arguments.only or ["auto"], cold=True))
-        else:
-            chosen = [method for method in METHODS[part] if method in (arguments.only or METHODS[part])]
-            header = [f"From {part}", "States" if part == "plant" else "Signals", "Peer", *times]
-            ratios = ["Ratio, healthy", "Ratio, faulty", "Ratio, live"]
-            print_table(header + ratios, from_equations(chosen) if part == "plant" else from_logs(part, chosen))
+    main(*sys.argv[1:])
