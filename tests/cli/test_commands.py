@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -7,13 +8,18 @@ import pytest
 from rigs import run
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    demo = run("demo", "-o", ".")
+@pytest.fixture(scope="module")
+def demo_files(tmp_path_factory):
+    demo = run("demo", "-o", files := tmp_path_factory.mktemp("demo"))
     assert demo.code == 0
     assert "Incidents found  1 of 1" in demo.out
-    return tmp_path
+    return files
+
+
+@pytest.fixture
+def folder(demo_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return shutil.copytree(demo_files, tmp_path, dirs_exist_ok=True)
 
 
 def test_from_simulation_to_evaluation(folder):
