@@ -83,6 +83,13 @@ def test_live_equals_batch(case):
         np.testing.assert_array_equal([getattr(verdict, field) for verdict in verdicts], getattr(result, field))
 
 
+def test_logs_side_by_side_get_the_scores_that_each_gets_alone(case, monkeypatch):
+    monkeypatch.setattr("faultbound.base.threads.cores", lambda: 4)
+    logs = [case.faulty, case.healthy.head(len(case.healthy) // 3)]
+    alone = np.concatenate([case.detector.detect(log).score for log in logs])
+    np.testing.assert_array_equal(case.detector.detect(logs * 2).score, np.tile(alone, 2))
+
+
 def test_a_monitor_carries_on_from_its_state(case, tmp_path):
     case.detector.save(tmp_path / "model.fb")
     rows, cut = case.faulty.to_dicts(), len(case.faulty) // 2 + 5

@@ -53,12 +53,6 @@ def test_a_log_that_is_stepped_ahead_of_its_scoring_equals_live(tanks, monkeypat
     assert list(result.status) == [verdict.status for verdict in verdicts]
 
 
-def test_logs_side_by_side_get_the_verdicts_that_each_gets_alone(tanks, monkeypatch):
-    monkeypatch.setattr("faultbound.base.threads.cores", lambda: 4)
-    logs = [tank_log(3000, "p2*0.8@300", seed=seed) for seed in range(6)]
-    np.testing.assert_array_equal(tanks.detect(logs).score, np.concatenate([tanks.detect(log).score for log in logs]))
-
-
 def test_a_clock_change_is_in_order(tanks):
     log = dated(LOG, datetime(2024, 10, 27, 2, 57))
     back = pl.when(pl.col("time").dt.hour() == 3).then(pl.col("time") - timedelta(hours=1)).otherwise("time")
