@@ -59,3 +59,19 @@ def test_the_kinks_of_a_table_do_not_stall_the_search(seed):
     battery, true = fb.Plant.example("battery"), {"R0": 0.0325, "R1": 0.0185, "capacity": 8800.0}
     found = battery.identify(battery.simulate(2000, parameters=true, seed=seed))
     assert {name: parameter.value for name, parameter in found.parameters.items()} == pytest.approx(true, rel=0.01)
+
+
+def test_a_blend_of_two_delays_covers_the_dead_times_between_them():
+    def heater(power, **parameters):
+        return fb.Plant(
+            dt=1,
+            parameters={"gain": {"value": 50, "tolerance": "2%"}} | parameters,
+            inputs={"u": {"range": [0.3, 1]}},
+            states={"x": {"derivative": f"(gain * ({power}) - x) / 20", "range": [0, 80], "initial": 30}},
+            outputs={"y": {"equals": "x", "noise": {"sd": 0.02}}},
+        )
+
+    blend = heater("(1 - late) * delay(u, 8) + late * delay(u, 12)", late={"value": 0.5, "tolerance": 0.5})
+    detector = fb.fit(plant=blend)
+    assert detector.detect(heater("delay(u, 9)").simulate(2000)).alarm.mean() < 0.005
+    assert detector.detect(heater("delay(u, 16)").simulate(2000)).events["blame"].mode().to_list() == ["late"]

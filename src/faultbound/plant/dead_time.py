@@ -69,7 +69,8 @@ def _seconds(node: Node, constants: Mapping[str, float], key: str) -> float:
     numbers = {"pi": math.pi, **constants}
     if any(name not in numbers for name in names_in(node)) or _calls_given(node):
         raise InputError(
-            f"{key}: the seconds of a delay may hold only numbers and constants. `identify` can estimate a number."
+            f"{key}: the seconds of a delay may hold only numbers and constants. `identify` can estimate a number. "
+            "For one that varies, blend two: (1 - late) * delay(x, 8) + late * delay(x, 12), with a parameter `late`."
         )
     with np.errstate(all="ignore"):
         seconds = float(value_of(node, numbers))

@@ -24,7 +24,7 @@ from faultbound.plant.secants import counts
 
 _SWEEPS = 3
 # The tests are repeated when the episode has grown by this share, or by so many rows.
-_GROWTH, _LONGEST_WAIT = 0.125, 64
+_GROWTH, _LONGEST_WAIT = 0.125, 128
 # Causes can look alike, as a worn pump and a low flow reading do. Near-ties go to the parameter, and to a step.
 _SENSOR_PRIOR, _INPUT_PRIOR, _RAMP_PRIOR = 0.8, 0.75, 0.7
 # A further signature costs this much misfit. An erratic sensor explains anything, so only this share of it counts.

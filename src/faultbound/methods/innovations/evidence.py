@@ -24,8 +24,8 @@ from faultbound.plant.belief import FAR_OFF, Belief
 from faultbound.plant.observer import INNOVATION, SPIKE, Observer
 from faultbound.plant.secants import counts
 
-# Coordinate descent stops at a relative gain this small, or after so many sweeps.
-_CONVERGED = 1e-3
+# Coordinate descent stops at a relative gain this small, or this small far above the limit, or after so many sweeps.
+_CONVERGED, _ROUGHLY = 1e-3, 0.02
 _MOST_SWEEPS = 100
 
 
@@ -74,7 +74,7 @@ def weigh(
         best[h, p + k] = min(max(best[h, p + k], -slack), slack)
     _whiten(observer, evidence, tested, search, h)
 
-    before = score = np.inf
+    before = score = _squared(search[p + m], m) / variance
     for _ in range(_MOST_SWEEPS):
         for j in range(p + m):
             pull = 0.0
@@ -82,13 +82,12 @@ def weigh(
                 pull += search[j, k] * search[p + m, k]
             moved = min(max(best[h, j] + pull * search[j, m + 1], -search[j, m]), search[j, m])
             change, best[h, j] = moved - best[h, j], moved
-            for k in range(m):
-                search[p + m, k] -= change * search[j, k]
-        score = 0.0
-        for k in range(m):
-            score += search[p + m, k] ** 2
-        score /= variance
-        if score <= limit < np.inf or not score < (1 - _CONVERGED) * before:
+            if before <= limit or change != 0:  # in alarm most stay at a bound, and the next need not wait
+                for k in range(m):
+                    search[p + m, k] -= change * search[j, k]
+        score = _squared(search[p + m], m) / variance
+        gain = _ROUGHLY if score > 2 * limit else _CONVERGED
+        if score <= limit < np.inf or not score < (1 - gain) * before:
             break
         before = score
     if score > tested.tuning.ceiling * limit:
@@ -97,6 +96,14 @@ def weigh(
                 observer, evidence, h, k
             )
     return score
+
+
+@inline
+def _squared(values: Floats, count: int) -> float:
+    total = 0.0
+    for k in range(count):
+        total += values[k] ** 2
+    return total
 
 
 @inline
