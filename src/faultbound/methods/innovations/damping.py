@@ -88,6 +88,7 @@ def _renew(observer: Observer, damping: Floats, tested: Tested) -> None:
         squares, most = damping[k, _SQUARES] + _LEAST, damping[k, _DECLARED] + _LEAST
         doubt = tuning.doubt * (1 / (damping[k, _ROWS] + 1) - 1 / (tuning.readings + 1))
         pole = (1 - squares / ((1 + tuning.leak) * damping[k, _SUM_SQUARES] + _LEAST)) / tuning.leak
+        pole += tuning.chance * (1 / np.sqrt(damping[k, _ROWS] + 1) - 1 / np.sqrt(tuning.readings + 1))
         pole = min(max(pole, 0.0), tuning.most)
         variance = min(squares / (2 * (1 - pole)) * (1 + tuning.unseen * pole**2), most)
         pole = min(max(1 - squares / (2 * variance), 0.0) + doubt, tuning.most)

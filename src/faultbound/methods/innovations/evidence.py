@@ -95,7 +95,7 @@ def weigh(
             sums[h, 0, k] -= (1 - np.sqrt(tested.tuning.ceiling * limit / score)) * unexplained(
                 observer, evidence, h, k
             )
-    return score
+    return float(score)
 
 
 @inline

@@ -15,7 +15,8 @@ class Damping(NamedTuple):
     most: float = 0.995  # the largest correlation. With 0, none is looked for
     leak: float = 7 / 8  # λ
     readings: float = 512.0  # the means come to cover so many
-    doubt: float = 4.0  # the correlation may be higher than it seems by this over the number of readings
+    chance: float = 2.0  # until then, a may be higher than s shows by this over the root of the readings
+    doubt: float = 4.0  # and higher than Δ allows by this over the readings
     unseen: float = 8.0  # slow noise has shown only part of its size, so σ² is raised by this times a²
     room: float = 2.0  # its alarms come in long runs, so this many times its excess variance is allowed
     recent: float = 32.0  # the rows over which noise that has grown is measured
