@@ -16,6 +16,8 @@ from faultbound.preprocess.schema import Signal
 # A cell is wild when it lies this many widths outside the range that holds all but the outer shares.
 _WILD_WIDTHS = 10
 _OUTER_SHARE = 0.005
+# Spikes are a signal's habit if they come in this share of its rows.
+_SPIKE_SHARE = 0.001
 # Loggers write these for "no value": all nines, the ends of an integer's range, or something enormous.
 _PLACEHOLDER = re.compile(r"-9{2,}(\.9*0?)?|9{3,}(\.9*0?)?|-?3276[78]\.0|65535\.0|-?214748364[78]\.0|.*e\+[2-9]\d")
 # A counter rises at least this often, and falls (a reset) at most once for this many rises.
@@ -72,6 +74,7 @@ def clean(signals: Sequence[Signal], history: History, inputs: Collection[str]) 
         if (wild := wild_cells(column)).any():
             wild_ones.append(f"{name} ({wild.sum():,}, such as {column[wild][0]:g})")
             signal, is_usual = _with_placeholder(signal, column, wild)
+            signal, is_usual = _with_spikes(signal, column, wild & ~is_usual, is_usual)
             blanked[healthy[wild & ~is_usual]] = True
             history.values[healthy[wild], index] = column[wild] = np.nan
         may_freeze, dead = (
@@ -108,6 +111,17 @@ def _with_placeholder(signal: Signal, column: Floats, wild: Flags) -> tuple[Sign
     if not _PLACEHOLDER.fullmatch(repr(commonest)) or len(spans_of(column == commonest)) < HABIT:
         return signal, np.zeros(len(column), np.bool_)
     return signal.model_copy(update={"placeholder": commonest}), column == commonest
+
+
+def _with_spikes(signal: Signal, column: Floats, wild: Flags, is_usual: Flags) -> tuple[Signal, Flags]:
+    """Spikes that keep coming back would use up the false-alarm rate, in later logs too."""
+    lengths = np.diff(spans_of(wild)).ravel()
+    if len(lengths) < max(2 * HABIT, _SPIKE_SHARE * len(column)) or signal.kind != "number":
+        return signal, is_usual
+    low, high = np.nanmin(tame := column[~wild & ~is_usual]), np.nanmax(tame)
+    longest = int(min(np.sort(lengths)[-HABIT], HABIT))
+    is_usual[wild] = np.concatenate([np.arange(length) < longest for length in lengths])
+    return signal.model_copy(update={"spikes": (float(2 * low - high), float(2 * high - low), longest)}), is_usual
 
 
 def find_angles(signals: Sequence[Signal], history: History) -> tuple[list[Signal], list[str]]:

@@ -30,7 +30,8 @@ class Signal(Strict):
 
     It is called frozen once it has repeated a value more than `frozen_after` times, unless its values are rounded
     to a `hiding_step`, at which healthy ones would repeat as often. It is lost after more than `lost_after` rows
-    without a value, for which its logger may write a `placeholder`.
+    without a value, for which its logger may write a `placeholder`. One that often spikes in health has `spikes`: two
+    bounds, and for how many rows a value beyond them counts as missing.
 
     An angle is taken within half a turn of its `centre`, or of that far from its `source`. The kinds after it are in
     no column: progress counts the rows since its `source` changed.
@@ -44,6 +45,7 @@ class Signal(Strict):
     source: str | None = None
     centre: float = 0.0
     placeholder: float | None = None
+    spikes: tuple[float, float, int] | None = None
     frozen_after: int | None = Field(default=None, ge=1, lt=2**62)
     hiding_step: float | None = Field(default=None, gt=0)
     lost_after: int = Field(default=LOST_AFTER, ge=1, lt=2**62)

@@ -67,6 +67,7 @@ class StepState(NamedTuple):
     clock: Records
     columns: Floats
     falls: Floats  # for each column: its placeholder, and a counter's reading before it last fell
+    spikes: Floats  # for each column: its Signal.spikes, and the rows that the present one has lasted
     counts: Floats  # see `derived`
 
 
@@ -104,7 +105,9 @@ class Stepper:
         ]
         clock = [(schema.period or np.nan, NO_CLOCK, True, True, 0)]
         rules, falls = rules_of(schema), np.array([[c.placeholder, None] for c in schema.columns], np.float64)
-        self.state = StepState(np.array(clock, _CLOCK), np.array(columns, np.float64).T.copy(), falls, no_counts(rules))
+        spikes = np.array([(*(c.spikes or (0, 0, 0)), 0) for c in schema.columns], np.float64)
+        by_row = np.array(columns, np.float64).T.copy()
+        self.state = StepState(np.array(clock, _CLOCK), by_row, falls, spikes, no_counts(rules))
         self.zone = schema.zone if any(signal.kind == "time of day" for signal in schema.signals) else None
         self._rules, self._parts = rules, deque[tuple[int, Floats, bool]]()
         self._advance = bind(_advance, self.state, rules, self.cells, self.rows, self.steps, self.frozen, counts=2)
@@ -200,7 +203,9 @@ def _take(state: StepState, cells: Floats, rows: Records, i: int, step: Floats, 
         cell = cells[i, j]
         step[j] = LARGEST_READING if cell > LARGEST_READING else -LARGEST_READING if cell < -LARGEST_READING else cell
     for j in range(len(step) if special else 0):
-        step[j] = np.nan if step[j] == falls[j, 0] else step[j]
+        value, spike = np.nan if step[j] == falls[j, 0] else step[j], state.spikes[j]
+        spike[3] = 0.0 if spike[0] <= value <= spike[1] else spike[3] + (not np.isnan(value))
+        step[j] = np.nan if 0 < spike[3] <= spike[2] else value
     for j in range(len(step)):
         value, before, count = step[j], last[j], repeats[j]
         absent = np.isnan(value)
@@ -237,7 +242,8 @@ def _advance(
     clock, columns, logged = state.clock[0], state.columns, frozen.shape[1]
     filled, restarted, special = 0, False, False
     for j in range(logged):
-        special |= columns[_IS_COUNTER, j] + columns[_HIDING_STEP, j] > 0 or not np.isnan(state.falls[j, 0])
+        special |= columns[_IS_COUNTER, j] + columns[_HIDING_STEP, j] + state.spikes[j, 2] > 0
+        special |= not np.isnan(state.falls[j, 0])
     for i in range(first, count):
         row = rows[i]
         row.restart = row.begins = False
