@@ -10,18 +10,23 @@ from faultbound.methods.control_charts import fit as chart_fit
 from faultbound.methods.control_charts import model as charts
 from faultbound.methods.regression import fit as regression_fit
 from faultbound.methods.regression import inputs
+from faultbound.methods.regression.method import Regression
 
 HUGE = 1e9
 
 
-def tuned(module, **values):
-    return patch.object(module, "Tuning", partial(module.Tuning, **values))
+def tuned(**values):
+    return patch.object(regression_fit, "Tuning", partial(regression_fit.Tuning, **values))
 
 
 def altered(name, change):
     """With `change` applied to what this step of the fit returns."""
     step = getattr(regression_fit, name)
     return patch.object(regression_fit, name, lambda *arguments: change(step(*arguments)))
+
+
+def charted(**values):
+    return patch.object(Regression, "chart_tuning", charts.Tuning(**values))
 
 
 def without_charts(*columns):
@@ -34,15 +39,11 @@ PARTS = {
     "Regressions": patch.object(regression_fit, "_GAIN", HUGE),
     "Lags and knots": patch.object(regression_fit, "_MOST_FEATURES", 1),
     "Weight on quick changes": patch.object(regression_fit, "_QUICK_WEIGHT", 0.0),
-    "Isolation of a faulty signal": tuned(regression_fit, leak=HUGE),
-    "Slack for missing and rounded readings": tuned(regression_fit, slack=0.0),
-    "Leverage": tuned(chart_fit, leverage_weight=0.0),
-    "Clipping of transients": tuned(chart_fit, clip=HUGE),
-    "Deadband": tuned(chart_fit, deadband=0.0),
-    "Wider limits after a restart": tuned(chart_fit, settling=1.0),
-    "Homing": tuned(chart_fit, homing=0.0),
-    "Sinking of the old baseline": tuned(chart_fit, sinking=0.0),
-    "Widening after a second accept": tuned(chart_fit, soon=0.0),
+    "Leverage": tuned(freedom=HUGE),
+    "Clipping of transients": charted(clip=HUGE),
+    "Deadband": charted(deadband=0.0),
+    "Wider limits after a restart": charted(settling=1.0),
+    "Homing": charted(homing=0.0),
     "Wider scales for slow residuals": patch.object(chart_fit, "_SLOW_GAIN", 0.0),
     "Discount of upsets": patch.object(chart_fit, "_UPSET", HUGE),
     "Jump chart": without_charts(charts.JUMP),
@@ -50,7 +51,7 @@ PARTS = {
     "Noise chart": without_charts(charts.NOISE),
     "Pooled charts": patch.object(chart_fit, "_FEWEST_POOLED", HUGE),
     "Range of a steady level": patch.object(inputs, "_REACH", (HUGE, HUGE)),
-    "Gross range": tuned(regression_fit, gross=HUGE),
-    "Gaps between modes": tuned(regression_fit, between=0.0),
+    "Gross range": tuned(gross=HUGE),
+    "Gaps between modes": tuned(between=0.0),
     "Hunting": patch.object(inputs, "_FEWEST_CYCLES", HUGE),
 }

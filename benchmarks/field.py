@@ -17,13 +17,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from ablation import PARTS
-from history import batadal, skab, tennessee_eastman, trained
+from history import batadal, in_alarm, skab, tennessee_eastman, trained
 from measuring import print_table
 
 import faultbound as fb
-from faultbound.io.sources import open_tables
-from faultbound.runtime.stream import Stream
-from faultbound.runtime.verdicts import ALARM, STATUS
 
 PEERS = {"PCA, T² and SPE": "T² and SPE", "PyOD KNN": "KNN", "PyOD isolation forest": "IForest"}
 MOST_KNN_ROWS = 5000
@@ -91,21 +88,14 @@ def unattended(case, alarms_of):
 
 
 def operated(detector, log, may_accept):
-    """The alarms, and how often an operator accepted a false event.
-
-    It does what `monitor.update` and `monitor.accept` would, but takes at once the rows that leave nothing to decide.
-    """
-    stream, alarms, annoyance, accepts, row = Stream(detector.model, len(log)), [], 0, 0, 0
-    list(stream.stepper.load(*open_tables(log, detector.reading())))
-    while row < len(log):
-        stop = stream.push_part(row, min(row + max(PATIENCE - annoyance, 1), len(log)))
-        for status in stream.verdicts[row:stop, STATUS].tolist():
-            alarms.append(status == ALARM)
-            annoyance = annoyance + 1 if status == ALARM else max(annoyance - 1, 0)
-        if alarms[-1] and annoyance >= PATIENCE and may_accept[stop - 1]:
-            stream.accept()
+    """The alarms, and how often an operator accepted a false event."""
+    monitor, alarms, annoyance, accepts = detector.monitor(), [], 0, 0
+    for row, may in zip(log.iter_rows(named=True), may_accept, strict=True):
+        alarms.append(monitor.update(row).alarm)
+        annoyance = annoyance + 1 if alarms[-1] else max(annoyance - 1, 0)
+        if alarms[-1] and annoyance >= PATIENCE and may:
+            monitor.accept()
             annoyance, accepts = 0, accepts + 1
-        row = stop
     return np.array(alarms), accepts
 
 
@@ -172,14 +162,26 @@ def comparison(cases):
 
 
 def ablation(cases, folder):
+    whole = in_alarm("faultbound", 4)
+
+    def worst_hit():
+        """Some parts are for faults that the real plants do not hold."""
+        shares = in_alarm("faultbound", 4)
+        case = max(whole, key=lambda case: (whole[case] - shares[case]) * (-1 if case.startswith("Healthy") else 1))
+        return f"{case}: {whole[case]:.0%} to {shares[case]:.0%}" if abs(whole[case] - shares[case]) > 0.03 else ""
+
+    def alone(case):
+        detector = fb.fit(case.history, running=case.running)
+        return unattended(case, lambda log: detector.detect(log).alarm)
+
     def without(name, part):
         with part:
-            plants = by_plant(cases, ours)
+            plants = by_plant(cases, alone)
             public = ("{} at {}".format(*score("faultbound", folder)) for score in (tennessee_eastman, skab, batadal))
-            return name, *false_alarms(plants), *means(plants, "runaways"), *attended_cells(plants), *public
+            return name, *false_alarms(plants), *means(plants, "faults", "steps", "runaways"), *public, worst_hit()
 
-    header = ["Without", *FALSE, "Runaways", "Attended: false alarms, mean", "median", *FOUND, "Accepts"]
-    print_table([*header, "TEP", "SKAB", "BATADAL"], (without(*item) for item in PARTS.items()))
+    header = ["Without", *FALSE, *FOUND, "Runaways", "TEP", "SKAB", "BATADAL", "Simulated case that suffers most"]
+    print_table(header, (without(*item) for item in PARTS.items()))
 
 
 if __name__ == "__main__":

@@ -121,6 +121,14 @@ def scenarios(seed):
     for period in (20, 60, 150):
         hunting = healthy + faulty * (1.4 * np.sin(2 * np.pi * row / period) - drivers[:, 0])[:, None] * mixing[0]
         yield f"Hunting within the usual range, period {period}", hunting, 3000, slice(3500, None)
+    yield (
+        "A driver that creeps by 15, once past 12",
+        healthy + np.maximum(row[:, None] - 3000, 0) / 100 * mixing[0],
+        3000,
+        slice(4200, None),
+    )
+    mode = np.where(row < 3200, row // 200 % 2, 0.5)[:, None]
+    yield "Stuck between two operating modes", healthy + 12 * mode * mixing[0], 3000, slice(3200, None)
     yield "Healthy, one signal a random walk", walk, 3000, slice(3000, None)
     yield "A bias of 2 on that signal", walk + 2 * faulty * first, 3000, slice(3200, 4200)
     yield "Healthy, that walk, 400 rows of history", walk, 400, slice(400, 1400)
@@ -132,13 +140,19 @@ def scenarios(seed):
     )
 
 
-def simulated(folder):
-    names, shares = ["faultbound", "T² and SPE", "IForest", "KNN"], {}
-    for seed in range(100, 110):
+def in_alarm(name, plants):
+    """The share of each scenario's rows."""
+    shares = {}
+    for seed in range(100, 100 + plants):
         for case, log, history, counted in scenarios(seed):
-            shares.setdefault(case, []).append([trained(name, log[:history])(log)[counted].mean() for name in names])
-    rows = ((case, *(f"{share:.1%}" for share in np.mean(runs, axis=0))) for case, runs in shares.items())
-    print_table(["Rows in alarm, mean of 10 plants", *names], rows)
+            shares[case] = shares.get(case, 0) + trained(name, log[:history])(log)[counted].mean() / plants
+    return shares
+
+
+def simulated(folder):
+    shares = {name: in_alarm(name, 10) for name in ("faultbound", "T² and SPE", "IForest", "KNN")}
+    rows = ((case, *(f"{each[case]:.1%}" for each in shares.values())) for case in shares["faultbound"])
+    print_table(["Rows in alarm, mean of 10 plants", *shares], rows)
 
 
 def speed(folder):

@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.metrics import f1_score, matthews_corrcoef, precision_recall_fscore_support
 
 import faultbound as fb
 from faultbound.calibration.confusion import confusion_of
+from faultbound.calibration.delays import Delays
 from faultbound.calibration.folds import Trained, labelled_folds
+from faultbound.calibration.labelled import lowest_limit
 from faultbound.calibration.learner import Learner
+from faultbound.calibration.promise import Target
 from faultbound.calibration.validation import tradeoff
 from faultbound.methods import registry
 from faultbound.preprocess.history import History, Stretch
@@ -139,3 +143,13 @@ def test_no_is_healthy_and_so_are_empty_cells_on_request(good, healthy):
     labels = ["Yes" if state else good for state in data["state"]]
     confusion = fb.fit(data | {"state": labels}, label="state", healthy=healthy).validation.confusion
     assert (confusion.classes, confusion.counts) == (("healthy", "Yes"), ((5400, 0), (0, 600)))
+
+
+def test_a_spell_of_false_alarms_in_one_fold_counts_as_one_sample():
+    """With rates r, 0, 0, 0, 0 the mean and its standard error are both r / 5."""
+    rng = np.random.default_rng(0)
+    scores, folds = rng.uniform(0, 1, 500_000), [np.arange(500_000) // 100_000 == k for k in range(5)]
+    scores[:100_000] += 10 * (rng.random(100_000) < 0.04)
+    target = Target(asked="1%", far=0.01, confidence=0.9)
+    limit = lowest_limit(scores, np.ones(len(scores), bool), folds, target, Delays())
+    assert np.mean(scores[folds[0]] > limit.value) == pytest.approx(0.05 / (1 + stats.t.ppf(0.9, 4)), rel=0.02)

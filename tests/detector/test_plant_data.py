@@ -22,6 +22,7 @@ def put(column, where, value):
     [
         ([put("flow", ROW == 5, -9999)], {}, "wild values in 'flow' (1, such as -9999)"),
         ([put("flow", (ROW < 3000) & (ROW % 20 == 0), -9999)], {}, "wild values in 'flow' (150,"),
+        ([put("heat", ROW % 250 == 7, 1e4 + ROW)], {}, "wild values in 'heat' (12,"),
         ([put("flow", ROW == 1500, 1e30)], {}, "wild values"),
         ([put("pressure", ROW.is_between(1000, 1299), 0.0)], {}, "dead sensor, in 'pressure' (300"),
         ([put("pressure", ROW.is_between(1000, 1599), 5.01)], {}, "dead sensor, in 'pressure' (600"),
@@ -53,6 +54,13 @@ def test_it_neither_blinds_the_monitor_nor_cries_wolf(change, options, note):
     assert result.alarm[:1200].mean() < 0.025
     assert np.mean(result.blame[1200:] == "flow") > 0.9
     assert [verdict.status for verdict in live(detector, log[3000:])] == list(result.status)
+
+
+def test_spikes_that_are_a_habit_count_as_missing_unless_they_last():
+    spiky = LOG.with_columns(put("heat", (ROW % 250 == 7) | ROW.is_between(3600, 3609), 1e4 + ROW))
+    result = fb.fit(spiky.head(3000)).detect(spiky[3000:4200])
+    assert set(result.status[7::250]) == {"degraded"}
+    assert set(result.blame[601:610]) == {"heat"}
 
 
 def test_a_status_column_keeps_its_codes_in_a_log_with_one_word():

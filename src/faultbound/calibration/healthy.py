@@ -10,7 +10,7 @@ from faultbound.base.arrays import Flags, Floats
 from faultbound.base.errors import InputError
 from faultbound.calibration.delays import Delays, count_events
 from faultbound.calibration.folds import HeldOut, Train, Trained, judged_among, score_folds
-from faultbound.calibration.limit import Limit, independent_rows, limit_for, rate_of
+from faultbound.calibration.limit import Limit, independent_rows, limit_for, rate_of, with_swings
 from faultbound.calibration.promise import Promise, Target
 from faultbound.calibration.upsets import find_upsets, upsets_note
 from faultbound.calibration.validation import Validation
@@ -70,7 +70,9 @@ def calibrate_healthy(
             if limit.value <= trial + _CLOSE_ENOUGH * abs(trial):
                 break
             trial = limit.value + _CLOSE_ENOUGH * abs(limit.value)
-    scores = counted_scores(history, held_out.scores)
+    scores, whole = counted_scores(history, held_out.scores), history.values[healthy & ~np.isnan(history.values).any(1)]
+    if method.setting.plant is None and len(whole) >= target.rows_needed:
+        limit = with_swings(limit, whole, target)  # a slow shift shows in the signals long before it does in a score
     return Calibrated(
         models[-1], limit.value, promise_of(scores, limit, target, delays, floor is not None), notes, None, history
     )

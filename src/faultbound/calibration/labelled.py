@@ -20,6 +20,7 @@ from faultbound.scoring.method import Method
 
 # It takes this many high scores to show how they cluster.
 _SPELL = 20
+_CANDIDATES = 200
 # The exponential tail is gauged from this share of the scores up.
 _TAIL = 0.1
 # The share of the faulty rows that may be given up to keep the promise on rows whose labels are in doubt.
@@ -50,7 +51,8 @@ def calibrate_labelled(
     lowest, limit, errors = chosen(held_out.scores)
     if method.uses_limit:
         held_out = score_folds(method, models, history, folds, limit)
-        lowest, limit, errors = chosen(held_out.scores)
+        trial, (lowest, limit, errors) = limit, chosen(held_out.scores)
+        held_out = held_out if limit == trial else score_folds(method, models, history, folds, limit)
     judged = judged_among(healthy, held_out.scores)
     counted = judged | faulty
     alarm, fault = held_out.scores[counted] > limit, held_out.faults[counted]
@@ -67,7 +69,7 @@ def calibrate_labelled(
 
 
 def lowest_limit(scores: Floats, judged: Flags, folds: list[Flags], target: Target, delays: Delays) -> Limit:
-    """The lowest limit that keeps the rate on the `judged` healthy rows, in all and in each fold.
+    """The lowest limit that keeps the rate on the `judged` healthy rows.
 
     A few rows labelled healthy always look faulty, as at the edges of incidents. So, unlike the limit for healthy
     history, one that is extrapolated does not start from the highest score, which would leave the detector blind.
@@ -77,14 +79,26 @@ def lowest_limit(scores: Floats, judged: Flags, folds: list[Flags], target: Targ
         return limit_for(healthy, target, delays)
     rows = _independent_rows(healthy, far)
     limit = share_limit(healthy, far, target.confidence, rows)
-    # False alarms come in spells, when the plant is run in a new way. A long fold shows its own rate.
-    spells = [np.quantile(scores[judged & fold], 1 - far) for fold in folds if np.sum(judged & fold) * far >= _SPELL]
+    spells = _over_folds([scores[judged & fold] for fold in folds if np.sum(judged & fold) * far >= _SPELL], target)
     if not limit.extrapolated:
-        return limit._replace(value=float(max([limit.value, *spells])))
+        return limit._replace(value=max(limit.value, spells))
     start, edge = np.quantile(healthy, [1 - max(_TAIL, 2 * far), 1 - far])
     scale = (edge - start) / np.log(max(_TAIL, 2 * far) / far)
-    value = float(max([edge + scale * np.log(limit.promised / far), *spells]))
+    value = max(float(edge + scale * np.log(limit.promised / far)), spells)
     return Limit(value, upper_bound(float(np.mean(healthy > value)), rows, target.confidence), True)
+
+
+def _over_folds(folds: list[Floats], target: Target) -> float:
+    """False alarms come in spells, when the plant is run in a new way. So each long fold's rate is one sample, and this
+    is the lowest limit from which Student's upper bound on their mean keeps the rate (the method of batch means)."""
+    from scipy.special import stdtrit
+
+    if len(folds) < 2:
+        return float(np.quantile(folds[0], 1 - target.far)) if folds else -np.inf
+    limits = np.quantile(np.concatenate(folds), 1 - np.linspace(0, target.far, _CANDIDATES))
+    rates = np.array([1 - np.searchsorted(np.sort(fold), limits, "right") / len(fold) for fold in folds])
+    margin = stdtrit(len(folds) - 1, target.confidence) * rates.std(axis=0, ddof=1) / np.sqrt(len(folds))
+    return float(limits[np.cumprod(rates.mean(axis=0) + margin <= target.far).sum() - 1])
 
 
 def _forgiving_edges(strict: Limit, clear: Limit, healthy: Floats, faulty: Floats, target: Target) -> Limit:

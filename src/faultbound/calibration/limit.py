@@ -37,6 +37,10 @@ _TAIL = 0.1
 # correlation time, divided by this, is a floor.
 _EXTREMES_DECORRELATE = 4.0
 _BUDGET_CANDIDATES = 400
+# A weak slow component is lost in the noise of single rows. It shows in the means of so many blocks.
+_BLOCKS, _MOST_SAMPLED = 100, 5000
+# A history promises nothing unless its slowest component has swung about so many times.
+_FEWEST_SWINGS = 30
 
 
 class Limit(NamedTuple):
@@ -47,21 +51,46 @@ class Limit(NamedTuple):
     extrapolated: bool
 
 
+def _block_means(series: Floats) -> Floats:
+    return np.array([block.mean(axis=0) for block in np.array_split(series, min(_BLOCKS, len(series)))])
+
+
+def _ranks(scores: Floats) -> Floats:
+    return np.searchsorted(np.sort(scores), scores) / len(scores)
+
+
+def with_swings(limit: Limit, series: Floats, target: Target) -> Limit:
+    """No longer promised, if the series is so slow that the history shows little of its range.
+
+    Of several columns, each principal component counts.
+    """
+    columns = series.reshape(len(series), -1)
+    sample = columns[:: 1 + len(columns) // _MOST_SAMPLED]
+    centre, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-300
+    variances, axes = np.linalg.eigh((standard := (sample - centre) / spread).T @ standard / len(sample))
+    means = (_block_means(columns) - centre) / spread @ axes[:, variances > 1e-9]
+    shortfall = _FEWEST_SWINGS * max(map(correlation_time, means.T), default=1.0) / len(means)
+    asked = target.events_per_row or target.far
+    return limit if shortfall <= 1 else Limit(limit.value, min(max(limit.promised, asked * shortfall), 1.0), True)
+
+
 def independent_rows(scores: Floats, far: float) -> float:
     """How many independent rows would tell as much about the rate of scores in their top `far`."""
-    ranks = np.empty(len(scores))
-    ranks[np.argsort(scores, kind="stable")] = np.linspace(0, 1, len(scores))
+    ranks = _ranks(scores)
+    means = _block_means(ranks)
     # The few most extreme scores may all be lone ones by chance, so a wider share is looked at too.
     clustering = max(correlation_time(scores > np.quantile(scores, 1 - share)) for share in (far, min(2 * far, 0.5)))
-    tied = np.ptp(scores) == 0
-    return len(scores) / max(clustering, 1.0 if tied else correlation_time(ranks) / _EXTREMES_DECORRELATE)
+    slow = len(ranks) / len(means) * means.var() / max(ranks.var(), 1e-300) * correlation_time(means)
+    return float(len(scores) / max(clustering, max(correlation_time(ranks), slow) / _EXTREMES_DECORRELATE))
 
 
 def limit_for(scores: Floats, target: Target, delays: Delays) -> Limit:
     """`scores` are finite and in time order."""
     if target.events_per_row:
-        return _budget_limit(scores, target.events_per_row, target.confidence, delays)
-    return share_limit(scores, target.far, target.confidence, independent_rows(scores, target.far))
+        limit = _budget_limit(scores, target.events_per_row, target.confidence, delays)
+    else:
+        limit = share_limit(scores, target.far, target.confidence, independent_rows(scores, target.far))
+    return with_swings(limit, _ranks(scores), target)
 
 
 def share_limit(scores: Floats, far: float, confidence: float, rows: float) -> Limit:

@@ -178,8 +178,9 @@ def _reconciled(
 
 
 def _residuals(model: Model, history: History) -> Floats:
+    """With no limit, so that no signal is taken for faulty and reconstructed."""
     residuals: Floats = np.full(history.values.shape, np.nan)
-    for rows, scores in Scorer(model.method, model.layout, model.card.limit).replay(history):
+    for rows, scores in Scorer(model.method, model.layout, np.inf).replay(history):
         residuals[rows] = history.values[rows] - scores.expected[:, : residuals.shape[1]]
     return residuals
 

@@ -107,9 +107,6 @@ def inner(function: F) -> F:
     return _compiled(function, _nrt=False, forceinline=False)
 
 
-inline = leaf
-
-
 @leaf
 def is_finite(value: float) -> bool:
     """For kernels. Numba's own test subtracts a value from itself, which reordered sums can fold away."""

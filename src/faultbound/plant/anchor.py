@@ -8,7 +8,7 @@ along d = P Cᵀ / √(C P Cᵀ), on a grid that closes in on its best point.
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import inline, inner, is_finite
+from faultbound.numerics.jit import inner, is_finite, leaf
 from faultbound.plant.compiled import observe
 from faultbound.plant.secants import Linear, counts, state_bends
 
@@ -20,7 +20,7 @@ _LEAST_SPAN, _MOST_SPAN = 4.0, 1e4
 _MEASURED_AT = 12.0
 
 
-@inline
+@leaf
 def white_noise(linear: Linear, k: int, reading: float) -> float:
     """The variance of output k's white noise."""
     n, p, u, _ = counts(linear)
@@ -29,7 +29,7 @@ def white_noise(linear: Linear, k: int, reading: float) -> float:
     return float((sensor.spread * level if sensor.relative else sensor.spread) ** 2)
 
 
-@inline
+@leaf
 def anchor(
     linear: Linear, covariance: Floats, k: int, reading: float, point: Floats, reach: Floats, way: Floats
 ) -> bool:
@@ -88,7 +88,7 @@ def _search(linear: Linear, k: int, reading: float, noise: float, span: float, p
     return slope
 
 
-@inline
+@leaf
 def _inside(linear: Linear, j: int, x: float, move: float) -> float:
     span = linear.equations.quantities[j]
     return float(min(max(x + move, min(span.low, x)), max(span.high, x)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import inline
+from faultbound.numerics.jit import leaf
 from faultbound.plant.definition import Definition
 from faultbound.plant.secants import Linear, counts
 from faultbound.plant.system import system_of
@@ -37,24 +37,24 @@ def first_belief(plant: Definition) -> Belief:
     return Belief(vectors, np.zeros((size, size)), np.zeros((size, len(system.parameters) + 1)))
 
 
-@inline
+@leaf
 def age(belief: Belief) -> float:
     """The rows since the start."""
     return float(belief.vectors[STATE, -1])
 
 
-@inline
+@leaf
 def is_searching(belief: Belief) -> bool:
     """Whether the estimate is still too vague for its linearisation to hold."""
     return bool(belief.vectors[INPUTS, -1])
 
 
-@inline
+@leaf
 def forget(belief: Belief) -> None:
     belief.vectors[STATE, -1] = 0.0
 
 
-@inline
+@leaf
 def take_inputs(linear: Linear, belief: Belief, steps: Floats, i: int) -> None:
     """Note row i's inputs, which act until the next row. A missing one is held, and may be anywhere in its range.
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats, Ints, Records
 from faultbound.base.outputs import whole_file
-from faultbound.numerics.jit import cache_folder, callback, inline, leaf
+from faultbound.numerics.jit import cache_folder, callback, leaf
 from faultbound.plant import layout
 from faultbound.plant.codegen import source_of
 from faultbound.plant.definition import Definition
@@ -104,7 +104,7 @@ def size_of(equations: Equations) -> int:
     return equations.at.parameters + int(equations.lines[:, 2].sum())
 
 
-@inline
+@leaf
 def slot_of(equations: Equations, line: int, row: int) -> int:
     """The slot that this line's state changes places with after the step from `row`. It holds the oldest value."""
     return int(equations.lines[line, 1] + row % equations.lines[line, 2])

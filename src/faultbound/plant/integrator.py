@@ -11,7 +11,7 @@ import numpy as np
 from numba import carray
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import inline, inner, is_finite, kernel
+from faultbound.numerics.jit import inner, is_finite, kernel, leaf
 from faultbound.plant.layout import ADVANCE, BREAKS, DT, FOLLOWING, HEADER, LANES, STATES, STEP, SUBSTEPS, WHEN, call
 from faultbound.plant.roots import invert
 
@@ -55,13 +55,13 @@ def integrate(work: Any, settings: Any, count: int) -> None:
         steps, before = min(growth * steps, _MOST_STEPS), error
 
 
-@inline
+@leaf
 def _step(row: Row, when: float, share: float, count: int) -> None:
     row.settings[WHEN], row.settings[STEP] = when, share
     call(int(row.settings[ADVANCE]), row.work, row.settings, count)
 
 
-@inline
+@leaf
 def _take(row: Row, values: Floats, first: int) -> None:
     """Set the states that have a derivative to these rows of `values`."""
     for i in range(len(row.starts)):
@@ -69,7 +69,7 @@ def _take(row: Row, values: Floats, first: int) -> None:
             row.work[i, lane] = values[first + i, lane]
 
 
-@inline
+@leaf
 def _error(row: Row, errors: Floats, ends: Floats, first: int, share: float) -> float:
     """The largest, in tolerances, of a step that covers this `share` of the row. Only the first lane must not fail."""
     worst = 0.0

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import inline, is_finite, leaf
+from faultbound.numerics.jit import is_finite, leaf
 from faultbound.numerics.short_rows import add, scale
 from faultbound.plant.anchor import anchor, white_noise
 from faultbound.plant.belief import DOUBT, FAR_OFF, INPUTS, STATE, UNKNOWN, Belief, age, is_searching, take_inputs
@@ -114,7 +114,7 @@ def filter_row(observer: Observer, belief: Belief, steps: Floats, i: int) -> boo
     return is_finite(total)
 
 
-@inline
+@leaf
 def follow(
     observer: Observer,
     errors: Floats,
@@ -155,7 +155,7 @@ def follow(
         scale(errors[j], 1.0, spare[j], width)
 
 
-@inline
+@leaf
 def lean_towards(observer: Observer, belief: Belief, positions: Floats, row: int) -> None:
     """Have the next row measure the curvature at the parameters in this row of `positions`."""
     n, p, _, _ = counts(observer.linear)
@@ -169,7 +169,7 @@ def lean_towards(observer: Observer, belief: Belief, positions: Floats, row: int
         lean[1, j] = total
 
 
-@inline
+@leaf
 def _set_reach(observer: Observer, belief: Belief) -> None:
     """Each secant spans the uncertainty of its state, from noise and from the tolerances."""
     n, p, _, _ = counts(observer.linear)
@@ -184,7 +184,7 @@ def _set_reach(observer: Observer, belief: Belief) -> None:
         observer.spare[-1, j] = min(reach, (prior.high - prior.low) / 4)  # or the bends would have no room
 
 
-@inline
+@leaf
 def _pulled_back(observer: Observer, belief: Belief, of_outputs: bool) -> bool:
     """Where the equations fail, as at an empty tank's level of −0.1 mm, move the estimates into their ranges.
 
@@ -202,7 +202,7 @@ def _pulled_back(observer: Observer, belief: Belief, of_outputs: bool) -> bool:
     return moved
 
 
-@inline
+@leaf
 def _anchored(observer: Observer, belief: Belief, steps: Floats, i: int) -> bool:
     """Whether the outputs are to be linearised again, at another point."""
     linear, point, moved = observer.linear, observer.spare[-2], False
@@ -218,7 +218,7 @@ def _anchored(observer: Observer, belief: Belief, steps: Floats, i: int) -> bool
     return moved
 
 
-@inline
+@leaf
 def _go_on_searching(observer: Observer, belief: Belief) -> None:
     n, _, _, m = counts(observer.linear)
     bent, vagueness = False, 0.0
@@ -231,7 +231,7 @@ def _go_on_searching(observer: Observer, belief: Belief) -> None:
     belief.vectors[INPUTS, -1], belief.vectors[UNKNOWN, -1] = age(belief) == 0 or (bent and narrowing), vagueness
 
 
-@inline
+@leaf
 def _begin(observer: Observer, belief: Belief, steps: Floats, i: int) -> None:
     """Start from the states' ranges, or from the readings themselves where a state has no range."""
     n, p, u, _ = counts(observer.linear)
@@ -252,7 +252,7 @@ def _begin(observer: Observer, belief: Belief, steps: Floats, i: int) -> None:
     begin_slots(observer.linear, belief)
 
 
-@inline
+@leaf
 def _allow_for_unseen_moves(observer: Observer, belief: Belief) -> None:
     """A parameter that moves and stays acts on an unmeasured state for many rows before a sensor sees it. So its
     noise grows with that number of rows, which is how often its effect B has piled up in the error Z.
@@ -277,7 +277,7 @@ def _allow_for_unseen_moves(observer: Observer, belief: Belief) -> None:
                 observer.linear.bends[i, 2 * n + j] *= growth
 
 
-@inline
+@leaf
 def _predict(observer: Observer, belief: Belief) -> None:
     n = counts(observer.linear)[0]
     slopes, bends, quantities = (observer.linear.slopes, observer.linear.bends, observer.linear.equations.quantities)
@@ -305,7 +305,7 @@ def _predict(observer: Observer, belief: Belief) -> None:
         predict_slots(observer.linear, belief, observer.spare)
 
 
-@inline
+@leaf
 def _correct(observer: Observer, belief: Belief, k: int, reading: float) -> None:
     n, p, u, _ = counts(observer.linear)
     linear, gains, readings, covariance = observer.linear, observer.gains, observer.readings, belief.covariance

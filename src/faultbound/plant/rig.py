@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats, Records
-from faultbound.numerics.jit import inline, kernel
+from faultbound.numerics.jit import kernel, leaf
 from faultbound.plant.compiled import Equations, advance, observe, slot_of
 from faultbound.plant.definition import Definition
 from faultbound.plant.faults import Fault
@@ -43,7 +43,7 @@ class Run(NamedTuple):
         return run
 
 
-@inline
+@leaf
 def load(equations: Equations, state: Floats, first: int, values: Floats) -> None:
     """Fill the first lane with the state, and with `values` from the row `first`."""
     for j in range(equations.at.parameters):
@@ -52,7 +52,7 @@ def load(equations: Equations, state: Floats, first: int, values: Floats) -> Non
         equations.work[first + j, 0] = values[j]
 
 
-@inline
+@leaf
 def step(equations: Equations, state: Floats, row: int) -> None:
     """Move the state, which is loaded, on to this row."""
     advance(equations, 1)
@@ -105,7 +105,7 @@ def run_rig(equations: Equations, loops: Records, run: Run, states: Floats, log:
         step(equations, run.state, row + t + 1)
 
 
-@inline
+@leaf
 def _read(equations: Equations, run: Run, log: Floats, t: int) -> None:
     work, at = equations.work, equations.at
     u = at.disturbances - at.inputs

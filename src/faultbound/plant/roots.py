@@ -12,7 +12,7 @@ import numpy as np
 from numba import carray
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import inline, inner, is_finite
+from faultbound.numerics.jit import inner, is_finite, leaf
 from faultbound.plant.layout import SOLVER_ROWS, UNKNOWNS, ZERO, call
 
 # The rows of the memory, each in two halves: z and f(z), the ranges' ends, z and f before a step, the step and −H f
@@ -52,7 +52,7 @@ def solve(pointer: Any, settings: Any, solved: int) -> None:
     memory[_SPARE, k] = solved == 0
 
 
-@inline
+@leaf
 def _secant(memory: Floats, settings: Floats) -> bool:
     """Broyden's method for one unknown, as long as all goes well. It is by far the commonest case, and quick so."""
     zero, z, inverse = int(settings[ZERO]), memory[_POINT, 0], memory[SOLVER_ROWS, 1]
@@ -74,12 +74,12 @@ def _secant(memory: Floats, settings: Floats) -> bool:
     return False
 
 
-@inline
+@leaf
 def _width(memory: Floats, k: int, j: int) -> float:
     return float(memory[_RANGE, k + j] - memory[_RANGE, j])
 
 
-@inline
+@leaf
 def _correction(memory: Floats, k: int, first: int) -> float:
     """Put −H f into the row of steps from `first`, and give its size in ranges."""
     size = 0.0
@@ -92,7 +92,7 @@ def _correction(memory: Floats, k: int, first: int) -> float:
     return size
 
 
-@inline
+@leaf
 def _move(memory: Floats, k: int, damping: float) -> None:
     for j in range(k):
         z = memory[_BASE, j] + damping * memory[_STEP, j]
@@ -134,7 +134,7 @@ def _newton(memory: Floats, settings: Floats, k: int, warm: bool) -> bool:
     return False
 
 
-@inline
+@leaf
 def _differentiate(memory: Floats, settings: Floats, k: int) -> bool:
     """H by differences at the base, towards the inside of the ranges."""
     for j in range(k):
@@ -150,7 +150,7 @@ def _differentiate(memory: Floats, settings: Floats, k: int) -> bool:
     return invert(memory[SOLVER_ROWS:], k)
 
 
-@inline
+@leaf
 def _update(memory: Floats, k: int) -> None:
     """H ← H + (Δz − H Δf) Δzᵀ H / (Δzᵀ H Δf), with z in ranges. H Δf is the difference of the two corrections."""
     along = 0.0

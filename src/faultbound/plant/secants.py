@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import overload
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import inline, is_finite
+from faultbound.numerics.jit import is_finite, leaf
 from faultbound.numerics.short_rows import WIDTH
 from faultbound.plant.compiled import Equations, advance, compile_system, observe
 from faultbound.plant.layout import LANE_GROUP
@@ -94,14 +94,14 @@ def linear_form(system: System) -> Linear:
     return Linear(sizes, equations, disturbed, direct, np.zeros(n + m), slopes, bends, lean)
 
 
-@inline
+@leaf
 def counts(linear: Linear) -> tuple[int, int, int, int]:
     """The numbers of states, parameters, inputs and outputs."""
     sizes = linear.sizes
     return _count(sizes.states), _count(sizes.parameters), _count(sizes.inputs), _count(sizes.outputs)
 
 
-@inline
+@leaf
 def cause_count(linear: Linear) -> int:
     """The causes are a tolerance of each parameter, the curvature (what their slopes leave out at `lean`), each
     input's bias, each input's gain, and each sensor's bias. Zeros fill up the last vector."""
@@ -109,13 +109,13 @@ def cause_count(linear: Linear) -> int:
     return -(-(p + 1 + 2 * u + m) // WIDTH) * WIDTH
 
 
-@inline
+@leaf
 def bend_count(linear: Linear) -> int:
     n, p, u, _ = counts(linear)
     return 3 * n + p + u + _CORNERS
 
 
-@inline
+@leaf
 def state_bends(linear: Linear, i: int) -> float:
     """The variance that the states' secants leave out of row i."""
     total = 0.0
@@ -124,13 +124,13 @@ def state_bends(linear: Linear, i: int) -> float:
     return total
 
 
-@inline
+@leaf
 def _corner_sign(corner: int, parameter: int) -> float:
     """Corner 0 raises every parameter, corner 1 every second one, and corner 2 every second pair."""
     return -1.0 if parameter & corner else 1.0
 
 
-@inline
+@leaf
 def linearise(linear: Linear, state: Floats, reach: Floats, inputs: Floats, doubts: Floats, of_outputs: bool) -> None:
     """Fill the rows of the next states or of the outputs. Each state's secant spans ± its `reach`.
 
@@ -173,7 +173,7 @@ def linearise(linear: Linear, state: Floats, reach: Floats, inputs: Floats, doub
         _read_off(linear, i, doubts)
 
 
-@inline
+@leaf
 def _read_off(linear: Linear, i: int, doubts: Floats) -> None:
     n, p, u, _ = counts(linear)
     work, slopes, bends = linear.equations.work, linear.slopes, linear.bends
@@ -212,7 +212,7 @@ def _read_off(linear: Linear, i: int, doubts: Floats) -> None:
             bends[i, column + u + j] = _change(work[row, lane + u + j], centre)
 
 
-@inline
+@leaf
 def _change(value: float, centre: float) -> float:
     """A point at which the equations fail says nothing of the slope. One at the centre spoils `values`."""
     return value - centre if is_finite(value) else 0.0

@@ -5,7 +5,7 @@ prediction the line's state changes places with its oldest slot. The filter stay
 """
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import inline, inner
+from faultbound.numerics.jit import inner, leaf
 from faultbound.numerics.short_rows import add
 from faultbound.plant.belief import STATE, Belief, age
 from faultbound.plant.compiled import slot_of
@@ -68,6 +68,6 @@ def correct_slots(
         _add(covariance[i], -gains[i], gains)
 
 
-@inline
+@leaf
 def _add(target: Floats, factor: float, values: Floats) -> None:
     add(target, factor, values, len(target) if factor != 0 else 0)

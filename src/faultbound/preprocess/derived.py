@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from faultbound.base.arrays import Floats, Records
-from faultbound.numerics.jit import inline
+from faultbound.numerics.jit import leaf
 from faultbound.preprocess.schema import Schema
 
 _KINDS = ("angle", "time of day", "time of week", "progress")
@@ -51,7 +51,7 @@ def local_offsets(zone: str, seconds: Floats) -> Floats:
     return np.array([_offset(zone, quarter) for quarter in quarters.tolist()])[which]
 
 
-@inline
+@leaf
 def derive(rules: Records, counts: Floats, cells: Floats, time: float, elapsed: float, step: Floats) -> bool:
     """`time` is the local one, and `elapsed` the periods since the last step. True if a batch begins."""
     begins = False

@@ -15,7 +15,7 @@ from faultbound.base.threads import ahead
 from faultbound.io.stamps import seconds_of
 from faultbound.io.table import Table
 from faultbound.io.timeline import HOUR, SHORT_GAP, check_period, is_clock_change, time_order
-from faultbound.numerics.jit import bind, inline, leaf
+from faultbound.numerics.jit import bind, leaf
 from faultbound.preprocess.derived import derive, local_offsets, no_counts, rules_of
 from faultbound.preprocess.quantisation import ROUNDED_STREAK, on_grid
 from faultbound.preprocess.schema import Schema
@@ -186,7 +186,7 @@ def block_rows(schema: Schema) -> int:
     return min(max(_BLOCK_CELLS // len(schema.columns), 256), 4096)
 
 
-@inline
+@leaf
 def _is_twin(columns: Floats, cells: Floats, i: int) -> bool:
     for j in range(cells.shape[1]):
         if cells[i, j] != columns[_CELL, j] and not (np.isnan(cells[i, j]) and np.isnan(columns[_CELL, j])):
@@ -194,7 +194,7 @@ def _is_twin(columns: Floats, cells: Floats, i: int) -> bool:
     return True
 
 
-@inline
+@leaf
 def _take(state: StepState, cells: Floats, rows: Records, i: int, step: Floats, frozen: Flags, special: bool) -> None:
     """Copy a row into its step, and count runs of equal values. `special` if any column is more than a number."""
     missing, overdue, moved, row, columns, falls = 0, 0, 0, rows[i], state.columns, state.falls

@@ -10,7 +10,7 @@ import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Records
 from faultbound.calibration.delays import Delays, tick
-from faultbound.numerics.jit import inline, inner, leaf
+from faultbound.numerics.jit import inner, leaf
 
 KINDS = ("process", "frozen", "drift", "lost")
 PROCESS, FROZEN, DRIFT, LOST = range(len(KINDS))
@@ -101,7 +101,7 @@ def slot_for(state: EventState, family: int, cause: int, time: float, alone: boo
     return latest
 
 
-@inline
+@leaf
 def _is_named(state: EventState, family: int, s: int, cause: int) -> bool:
     slot, tallies = state.slots[family, s], state.tallies[family]
     return bool(
@@ -109,14 +109,14 @@ def _is_named(state: EventState, family: int, s: int, cause: int) -> bool:
     )
 
 
-@inline
+@leaf
 def _enter(state: EventState, family: int, s: int, cause: int) -> None:
     tally, number = state.tallies[family, cause], state.slots[family, s].number
     if tally.number != number:
         tally.number, tally.slot, tally.strayed, tally.blame, tally.peak = number, s, -(2**60), 0.0, -1.0
 
 
-@inline
+@leaf
 def hit(state: EventState, family: int, s: int, time: float, score: float, at_once: bool) -> None:
     """This row belongs to the slot's event."""
     slot = state.slots[family, s]
@@ -125,7 +125,7 @@ def hit(state: EventState, family: int, s: int, time: float, score: float, at_on
         slot.open, slot.streak = True, 0
 
 
-@inline
+@leaf
 def vote(
     state: EventState, family: int, s: int, cause: int, share: float, weight: float, expected: float, actual: float
 ) -> None:
@@ -231,7 +231,7 @@ def summarise(state: EventState, family: int, s: int, events: Records, index: in
     event.others = max(count - MOST_ALSO, 0)
 
 
-@inline
+@leaf
 def _most_voted(state: EventState, family: int, s: int, what: int) -> int:
     best, most = -1, 0.0
     for k in range(state.names.shape[2] if family == ALARMS else 0):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Flags, Floats, Records
-from faultbound.numerics.jit import inline, inner, leaf
+from faultbound.numerics.jit import inner, leaf
 from faultbound.preprocess.schema import Schema
 from faultbound.preprocess.steps import LATE, NO_CLOCK, REPEATED, STOPPED, UNSURE
 from faultbound.runtime.events import ALARMS, DRIFTS, LOSSES, EventState, bound, end_row, hit, release, slot_for, vote
@@ -87,7 +87,7 @@ def judge(
     return int(clock.closed)
 
 
-@inline
+@leaf
 def _judge_step(
     rows: Records, i: int, logged: int, scores: Scores, limit: float, still: bool, verdicts: Floats
 ) -> None:
@@ -163,7 +163,7 @@ def _count_departures(
             vote(events, DRIFTS, s, c, 1.0, 1.0, expected, actual)
 
 
-@inline
+@leaf
 def _count_alarm(
     events: EventState, s: int, time: float, scores: Scores, step: int, score: float, frozen: bool
 ) -> None:

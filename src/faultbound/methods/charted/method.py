@@ -14,7 +14,7 @@ from faultbound.calibration.learner import Learner, PlantMethod
 from faultbound.calibration.promise import Promise, Rate, Target
 from faultbound.charts.blocks import Block
 from faultbound.methods.charted.join import VIEWS, join
-from faultbound.methods.charted.residual_charts import ResidualCharts, Watched
+from faultbound.methods.charted.residual_charts import TUNING, ResidualCharts, Watched
 from faultbound.methods.innovations.method import Innovations, quick_sensitivity
 from faultbound.methods.innovations.parameters import Tested
 from faultbound.methods.regression.method import Regression
@@ -145,6 +145,7 @@ class Charted(Extended):
     def __init__(self, setting: Setting, options: Any) -> None:
         super().__init__(setting, options)
         self.parts.insert(1, ResidualCharts(setting, options))
+        self.history.chart_tuning = TUNING
 
     def regressed(self) -> tuple[Signal, ...]:
         return self.setting.signals

@@ -20,8 +20,8 @@ from faultbound.methods.charted.free_run import (
     residuals_of,
     run_freely,
 )
+from faultbound.methods.control_charts import acceptance, model
 from faultbound.methods.control_charts import kernel as charts
-from faultbound.methods.control_charts import model
 from faultbound.methods.control_charts.fit import Residuals, fit_charts
 from faultbound.methods.control_charts.model import LANES, Charts
 from faultbound.numerics.jit import leaf
@@ -40,6 +40,8 @@ _FLOOR = 0.3
 _MARGIN = 1.3
 # The filter swallows a jump in a row or two, so one of this many limits opens an event at once.
 _JUMP = 2.0
+# So the jump charts can do with a slower baseline, which a plant that rings after a healthy kick upsets less.
+TUNING = model.Tuning(young=1 / 4)
 
 
 class Watched(NamedTuple):
@@ -126,12 +128,16 @@ class ResidualCharts(PlantMethod[Watched]):
         values = np.hstack([np.where(trace.scales > 0, trace.innovations, np.nan), slow / reaches]).astype(np.float32)
         floors = _FLOOR * np.r_[np.minimum(noise * trace.scales.max(axis=0), 1) + 1e-6, noise / reaches]
         residuals = Residuals(values, np.ones_like(values), restarts)
-        fits = fit_charts(residuals, floors, np.r_[np.ones_like(stable), stable], left_out)
+        fits = fit_charts(TUNING, residuals, floors, np.r_[np.ones_like(stable), stable], left_out)
         reaches[~stable] = np.inf
         return Trained([Watched(run, reaches, _JUMP, fit) for run, fit in zip(runs, fits, strict=True)])
 
     def calibrate(self, history: History, target: Target, delays: Delays) -> Calibrated:
-        return calibrate_scaled(self, self.train, self.folds, history, target, delays)
+        def widen(watched: Watched, factors: Floats) -> Watched:
+            outputs = factors[len(self.plant.inputs) :][: len(watched.reaches)]
+            return watched._replace(charts=watched.charts.widened(np.tile(outputs, 2)))
+
+        return calibrate_scaled(self, self.train, self.folds, history, target, delays, widen)
 
     def layout(self, parameters: Watched) -> Layout:
         return Layout(parameters.run, parameters.reaches, parameters.jump, model.layout_of(parameters.charts))
@@ -151,7 +157,7 @@ class ResidualCharts(PlantMethod[Watched]):
         """An output's residuals take their present levels. For an input, those of every output in alarm do."""
         u, m, rows = len(self.plant.inputs), len(self.plant.outputs), state.rows
         taken = np.zeros(len(self.setting.signals), np.bool_)
-        levels, moved = charts.present_levels(parameters.charts, state.lasting, rows["residual"])
+        levels, moved = acceptance.present_levels(parameters.charts, state.lasting, rows["residual"])
         is_wrong = (rows["score"] > limit) | (moved & (state.lasting.pooled["score"][0] > limit))
         outputs = is_wrong.ravel()[: 2 * m].reshape(2, m).any(axis=0)
         if chosen is None or not chosen[:u].any():
@@ -161,6 +167,6 @@ class ResidualCharts(PlantMethod[Watched]):
         lanes = np.pad(np.tile(outputs, 2), (0, -2 * m % LANES)).reshape(-1, LANES)
         if lanes.any():
             moved = lanes & (moved | is_wrong)
-            charts.accept(parameters.charts, state.lasting, lanes, moved, levels, rows["score"], limit)
+            acceptance.accept(parameters.charts, state.lasting, lanes, moved, levels, rows["score"], limit)
             rows["score"][lanes] = 0
         return taken

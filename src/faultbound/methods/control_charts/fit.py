@@ -14,10 +14,12 @@ from faultbound.base.arrays import Flags, Floats, Records, Singles
 from faultbound.methods.control_charts.kernel import chart, restart
 from faultbound.methods.control_charts.model import (
     CHARTS,
-    FROM_HISTORY,
+    JUMP,
     LANES,
     NOISE,
     POOLS,
+    SLOW_HISTORY,
+    STEP,
     Charts,
     Layout,
     Memory,
@@ -29,7 +31,11 @@ from faultbound.methods.control_charts.model import (
 from faultbound.numerics.jit import leaf
 
 BLOCKS = 10
-_TAIL, _MARGIN = 0.997, 1.68
+_TAIL, _MARGIN = 0.997, 1.42
+# An alarm from the old baseline never fades, so its margin is wider.
+_LASTING = 1.15
+# So it is for a short history, by this over its rows, and for many residuals, by a power of their number over ten.
+_SHORT, _MANY = 60, 0.05
 # The highest block counts for at most this many times the highest that is not beside it.
 _UPSET = 1.5
 # Above this share of slow variance s, a scale widens by _SLOW_GAIN (s − _SLOW) / (1 − _ALL_SLOW s).
@@ -37,7 +43,7 @@ _SLOW, _SLOW_GAIN, _ALL_SLOW = 0.2, 3.0, 0.9
 # White noise's mean size has a tail at this many times its median. Beyond that it comes in spells, of which a history
 # shows few, and the excess is raised to this power.
 _WHITE_TAIL, _SPELL_POWER = 1.65, 5.0
-_NOISE_MARGIN = 2.25
+_NOISE_MARGIN = 2.4
 # The old baseline's time constant, as a share of the history, and at least.
 _MEMORY_SHARE, _LEAST_MEMORY = 0.3, 500
 _MOST_SAMPLED = 10_000
@@ -58,7 +64,9 @@ def idle_charts(tuning: Tuning, deviation: Floats, change: Floats) -> Charts:
     return Charts(tuning, deviation, change, 0 * change, never, never[:, 0].copy(), pools)
 
 
-def fit_charts(residuals: Residuals, floors: Floats, watched: Flags, left_out: list[Flags]) -> list[Charts]:
+def fit_charts(
+    tuning: Tuning, residuals: Residuals, floors: Floats, watched: Flags, left_out: list[Flags]
+) -> list[Charts]:
     """One for each mask in `left_out`, without the blocks that lie mostly in it.
 
     No deviation is taken as less than its floor. Residuals that are not `watched` get no charts.
@@ -70,17 +78,20 @@ def fit_charts(residuals: Residuals, floors: Floats, watched: Flags, left_out: l
     change = np.nansum(changes, axis=0) / np.maximum(np.sum(changes >= 0, axis=0), 1)
     deviation = np.maximum(_quantile(abs(values[::stride]), 0.68), floors)
     change = np.where(np.sum(changes >= 0, axis=0) > BLOCKS, np.maximum(change, floors / 2), deviation)
-    tuning = Tuning(old=1 / max(_MEMORY_SHARE * rows, _LEAST_MEMORY))
+    tuning = tuning._replace(old=1 / max(_MEMORY_SHARE * rows, _LEAST_MEMORY))
     charts = idle_charts(tuning, deviation, change)
 
     raw, slowness, _ = _statistics(charts, residuals, stride)
     tails = _block_tails(raw)
     noise = _quantile(raw[:, :, NOISE], 0.5).clip(0) + change
-    charts = charts._replace(wander=slowness[:, FROM_HISTORY + 2])
+    charts = charts._replace(wander=slowness[:, SLOW_HISTORY])
+
+    margin = _MARGIN * (1 + _SHORT / rows) * (watched.sum() / 10) ** _MANY
+    margins = margin * np.where(np.isin(np.arange(CHARTS), [JUMP, STEP]), 1, _LASTING)
 
     def scales(kept: Flags) -> Floats:
         tail = _highest(tails[kept])
-        scales = _MARGIN * np.maximum(tail * widening(slowness), 3 * floors[:, None])
+        scales = margins * np.maximum(tail * widening(slowness), 3 * floors[:, None])
         spells = np.clip((tail[:, NOISE] + change) / noise / _WHITE_TAIL, 1, 10) ** _SPELL_POWER
         scales[:, NOISE] = noise * _NOISE_MARGIN * spells - change
         return np.where(watched[:, None], scales, np.inf)
@@ -91,10 +102,10 @@ def fit_charts(residuals: Residuals, floors: Floats, watched: Flags, left_out: l
     fits = []
     for mask in left_out:
         kept = np.array([not block.mean() > 0.5 for block in np.array_split(mask, BLOCKS)])
-        spread = np.maximum(_MARGIN * _highest(pool_tails[kept]) * pool_widening, _LEAST_POOL_SCALE)
+        spread = np.maximum(margin * _LASTING * _highest(pool_tails[kept]) * pool_widening, _LEAST_POOL_SCALE)
         pools = np.array([centre, spread]) if watched.sum() >= _FEWEST_POOLED else charts.pools
         own = scales(kept)
-        drift = own[:, FROM_HISTORY + 2] / widening(charts.wander)  # a drift is no alarm, so it is told early
+        drift = own[:, SLOW_HISTORY] / widening(charts.wander)  # a drift is no alarm, so it is told early
         fits.append(charts._replace(scales=own, drift=drift, pools=pools))
     return fits
 

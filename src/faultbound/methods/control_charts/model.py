@@ -7,10 +7,11 @@ import numpy as np
 from faultbound.base.arrays import Floats, Records, aligned
 
 LANES = 16
-# The columns of `Charts.scales`. Three EWMAs (one row, quick, slow) are each measured from the oldest baseline and
-# from the history's level; the first two also from a younger baseline. The last is the size of row-to-row changes.
-FROM_OLD, FROM_HISTORY, JUMP, STEP, NOISE, CHARTS = 0, 3, 6, 7, 8, 9
-# The root mean square over all residuals of the charts JUMP, FROM_OLD and FROM_OLD + 2.
+# The columns of `Charts.scales`, each an average less a baseline: one row less the young baseline, the quick EWMA less
+# the middle one, one row and the slow EWMA less the old one, and those two less the history's level. The last is the
+# size of row-to-row changes.
+JUMP, STEP, ROW_OLD, SLOW_OLD, ROW_HISTORY, SLOW_HISTORY, NOISE, CHARTS = range(8)
+# The root mean square over all residuals of the charts JUMP, ROW_OLD and SLOW_OLD.
 POOLS = 3
 VIEWS = ("jump", "shift", "noise", "pooled")
 SEEN_JUMP, SEEN_SHIFT, SEEN_NOISE, SEEN_POOLED = range(len(VIEWS))
@@ -21,26 +22,22 @@ class Tuning(NamedTuple):
 
     quick: float = 1 / 6  # the EWMAs
     slow: float = 1 / 20
-    young: float = 1 / 8  # the baselines
+    young: float = 1 / 2  # the baselines
     middle: float = 1 / 120
     old: float = 1 / 1000
-    in_alarm: float = 1 / 40  # the baselines' pace in alarm
-    young_in_alarm: float = 1 / 20
-    sinking: float = 0.1  # and the old one's, times the square of its residual's slow share
+    young_in_alarm: float = 1 / 30  # the other two stand still
     noise: float = 1 / 20  # the mean size of row-to-row changes
     leverage: float = 0.15
-    leverage_weight: float = 0.75  # its share of the variance at a usual operating point
     pool: float = 0.1
     clip: float = 3.0  # the most that one row pulls an EWMA, in deviations
-    pool_clip: float = 1.15  # the most that one residual adds to a pool, in limits
+    ceiling: float = 1.1  # in limits: the most that an EWMA keeps of a past fault, or a residual adds to a pool
     homing: float = 0.75  # a step counts only if it ends this share of itself away from the old baseline
-    ceiling: float = 1.1  # memories are cut to so many limits, so that an alarm clears with its fault
     settling: float = 15.0  # limits start twice as wide, and narrow over so many rows
     soon: float = 500.0  # a second acceptance within so many rows widens the limit
     overruled: float = 1.5  # to this many times the score
-    most_widening: float = 4.0
+    widest: float = 4.0  # but by no more than this
+    narrowing: float = 1 / 3000  # and the rate at which that wears off
     deadband: float = 0.4  # a limit narrows by this share while its alarm stands, so that it does not chatter
-    noise_deadband: float = 0.2  # less for the noise chart, which is slow to clear
     standing: float = 0.4  # the rate at which an alarm comes to stand, and to be forgotten
 
 
@@ -55,6 +52,9 @@ class Charts(NamedTuple):
     drift: Annotated[Floats, "residuals"]  # the slow EWMA is adrift so far from the history's level
     pools: Annotated[Floats, f"2 {POOLS}"]  # each one's median, and its scale above that
 
+    def widened(self, factors: Floats) -> "Charts":
+        return self._replace(scales=self.scales * factors[:, None])
+
 
 def lanes_of(*names: str) -> np.dtype[Any]:
     return np.dtype([(name, "f4", (LANES,)) for name in names])
@@ -68,11 +68,11 @@ def blocks_for(count: int, kind: np.dtype[Any], **fields: Any) -> Records:
     return blocks
 
 
-# One over each scale. An old baseline that has seen few rows is still the history's level, so `unproven` is added to
-# its charts' in proportion.
+# One over each scale, and over the usual `change`. An old baseline that has seen few rows is still the history's level,
+# so `unproven` is added to its charts' in proportion.
 _TRAITS = lanes_of(
-    "deviation", "change", "wander", "jump", "step", "noise", "drift",
-    "old0", "old1", "old2", "unproven0", "unproven1", "unproven2",
+    "deviation", "change", "per_change", "jump", "step", "noise", "drift",
+    "row", "slow", "unproven_row", "unproven_slow",
 )  # fmt: skip
 # `level` is the history's, or the accepted one. `roughness` follows the changes' size, and `noise` that over the
 # leverage's part. `since` counts rows from the last acceptance, and `age` from the last restart.
@@ -81,19 +81,12 @@ _MEMORY = lanes_of(
     "widening", "since", "age", "alarm",
 )  # fmt: skip
 # The caller fills the first five: the residual or NaN, its leverage (1 is usual), the error that is known to be in it,
-# and a score and a drift of its own, in limits. The rest come back. Scales are learned from the `raw` statistics.
+# and a score and a drift of its own, in limits. The next four come back, and the rest pass between the kernel's stages.
+# Scales are learned from the `raw` statistics.
 ROW = lanes_of(
-    "residual",
-    "leverage",
-    "slack",
-    "other",
-    "astray",
-    "score",
-    "drift",
-    "seen",
-    "width",
-    *(f"raw{k}" for k in range(CHARTS)),
-)
+    "residual", "leverage", "slack", "other", "astray", "score", "drift", "seen", "width",
+    "clipped", "change", "narrow", "sure_quick", "sure_slow", "pool_width", *(f"raw{k}" for k in range(CHARTS)),
+)  # fmt: skip
 _POOLED = np.dtype(
     [
         *[(name, "f8", (POOLS,)) for name in ("smooth", "raw")],
@@ -116,14 +109,23 @@ class Memory(NamedTuple):
 
 
 def layout_of(charts: Charts) -> Layout:
-    inverse, count = 1 / charts.scales.T, len(charts.deviation)
-    old, history = inverse[FROM_OLD : FROM_OLD + 3], inverse[FROM_HISTORY : FROM_HISTORY + 3]
-    fields = {f"old{k}": old[k] for k in range(3)} | {f"unproven{k}": np.minimum(history - old, 0)[k] for k in range(3)}
-    fields |= {"jump": inverse[JUMP], "step": inverse[STEP], "noise": inverse[NOISE], "drift": 1 / charts.drift}
+    inverse = 1 / charts.scales.T
     traits = blocks_for(
-        count, _TRAITS, deviation=charts.deviation, change=charts.change, wander=charts.wander, **fields
+        len(charts.deviation),
+        _TRAITS,
+        deviation=charts.deviation,
+        change=charts.change,
+        jump=inverse[JUMP],
+        step=inverse[STEP],
+        noise=inverse[NOISE],
+        drift=1 / charts.drift,
+        row=inverse[ROW_OLD],
+        slow=inverse[SLOW_OLD],
+        unproven_row=np.minimum(inverse[ROW_HISTORY] - inverse[ROW_OLD], 0),
+        unproven_slow=np.minimum(inverse[SLOW_HISTORY] - inverse[SLOW_OLD], 0),
     )
     traits["change"][traits["change"] == 0] = 1.0
+    traits["per_change"] = 1 / traits["change"]
     return Layout(Tuning._make(map(np.float32, charts.tuning)), traits, charts.pools)
 
 
@@ -131,12 +133,8 @@ def first_memory(layout: Layout) -> Memory:
     lanes = blocks_for(LANES * len(layout.traits), _MEMORY, leverage=1, widening=1, since=np.inf)
     lanes["roughness"] = lanes["noise"] = lanes["usual_noise"] = layout.traits["change"]
     pooled = np.zeros(1, _POOLED)
-    pooled["smooth"], pooled["widening"], pooled["since"], pooled["unproven"] = (
-        layout.pools[0],
-        1,
-        np.inf,
-        1,
-    )
+    pooled["smooth"], pooled["since"] = layout.pools[0], np.inf
+    pooled["widening"] = pooled["unproven"] = 1
     return Memory(lanes, pooled)
 
 

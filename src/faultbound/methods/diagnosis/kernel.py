@@ -121,7 +121,9 @@ def _judge(
     known = log_odds(probability) - model.cuts.known
     novelty = _news(model, state, scores, i, known > 0)
     scores.extras[i, PROBABILITY], scores.extras[i, NOVELTY] = probability, novelty
-    mark.score, mark.fault, mark.seen_by = max(known, novelty - model.cuts.novelty), -1, -1
+    # Novelty has its own margin. A limit that rose for the trees' sake would blind it to faults without a label.
+    excess = novelty - model.cuts.novelty + (limit if novelty > model.cuts.novelty and limit < np.inf else 0.0)
+    mark.score, mark.fault, mark.seen_by = max(known, excess), -1, -1
     mark.status = JUDGED if mark.status == WARMING_UP else mark.status
     if mark.flags & IN_ALARM and (known > limit or mark.score <= limit):  # one event, or none
         mark.flags = 0

@@ -78,7 +78,7 @@ def _score(model: Laid, state: State, space: Spaces, steps: Floats, scores: Scor
 
 
 class Diagnosis(Learner[Diagnoses]):
-    """score = max(log-odds that the trees give to any fault − c₁, novelty − c₂).
+    """score = max(log-odds that the trees give to any fault − c₁, novelty − c₂, plus the limit if that is positive).
 
     Novelty is the score of the default for healthy history, learned from the healthy rows. c₁ gives the best
     held-out F1 within the rate, and c₂ is as low as the rest of the rate and that F1 allow.
@@ -109,7 +109,7 @@ class Diagnosis(Learner[Diagnoses]):
         longest = max(np.diff(spans_of(history.labels[s.rows] > HEALTHY)).max(initial=0) for s in history.stretches)
         cuts = Cuts(
             0.0,
-            nominal_limit(_NOVELTY_SHARE * self.setting.far, len(self.setting.signals)),
+            nominal_limit(_NOVELTY_SHARE * self.setting.far),
             float(max(2 * longest, _LEAST_PATIENCE)),
         )
         knowns = train_each(partial(self._learned, bank=bank, trees=self.options.trees), history, folds)
@@ -193,7 +193,7 @@ class Diagnosis(Learner[Diagnoses]):
 
     def sensitivity(self, parameters: Diagnoses, limit: float, history: History) -> Sensitivity | None:
         """To faults that the labels never showed."""
-        cut = parameters.cuts.novelty + limit
+        cut = parameters.cuts.novelty
         return self._watch.sensitivity(parameters.healthy, cut, history) if self.options.unknown else None
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from faultbound.base.arrays import Floats
 from faultbound.methods.innovations.estimate import Probe, true_values
 from faultbound.methods.innovations.signatures import ROWS, SHAPES, SOLVED, Episode, ramp_at
-from faultbound.numerics.jit import inline, inner
+from faultbound.numerics.jit import inner, leaf
 from faultbound.plant.belief import INPUTS, Belief
 from faultbound.plant.observer import Observer
 from faultbound.plant.secants import counts
@@ -52,7 +52,7 @@ class Tests(NamedTuple):
     probe: Probe
 
 
-@inline
+@leaf
 def is_due(episode: Episode) -> bool:
     rows = episode.clock[ROWS]
     return bool(episode.clock[SOLVED] == 0 or rows - episode.clock[SOLVED] >= min(_GROWTH * rows, _LONGEST_WAIT))
@@ -108,7 +108,7 @@ def weigh_causes(observer: Observer, belief: Belief, episode: Episode, tests: Te
         true_values(observer, belief, tests.probe, episode.errors[0], j, verdict[VALUE:, u + m + j], exactly)
 
 
-@inline
+@leaf
 def _test(episode: Episode, tests: Tests, h: int, p: int) -> None:
     """Take in one signature after another, by Cholesky's factorisation. Hypothesis p is that there is no fault."""
     factor, rest, products, e = tests.factor, tests.rest, episode.products, p + 1
@@ -148,7 +148,7 @@ def _test(episode: Episode, tests: Tests, h: int, p: int) -> None:
         result[0], result[1], result[2], result[3] = misfit + _SHAPE_COST * s, size, centre, width + _BENT * abs(size)
 
 
-@inline
+@leaf
 def _descend(rest: Floats, gram: Floats, theta: Floats, e: int) -> float:
     """The least misfit over θ, one parameter at a time, from where the last test left it."""
     for _ in range(_SWEEPS):

@@ -7,7 +7,7 @@ import numpy as np
 from faultbound.base.arrays import Flags, Floats
 from faultbound.methods.innovations.blame import VALUE, WEIGHT
 from faultbound.methods.innovations.signatures import LEFT
-from faultbound.numerics.jit import inline
+from faultbound.numerics.jit import leaf
 from faultbound.plant.belief import STATE
 from faultbound.plant.compiled import Equations
 from faultbound.plant.definition import Definition
@@ -38,7 +38,7 @@ def accept(plant: Definition, memory: Any, chosen: Flags | None) -> Flags:
     return taken
 
 
-@inline
+@leaf
 def move_parameters(equations: Equations, probe: Equations, offsets: Floats, applied: Floats) -> None:
     """The equations are scratch, so they are brought up to date with the memory before any rows."""
     for j in range(len(applied)):

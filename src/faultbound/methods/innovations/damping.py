@@ -15,7 +15,7 @@ import numpy as np
 
 from faultbound.base.arrays import Floats
 from faultbound.methods.innovations.parameters import HORIZONS, Tested
-from faultbound.numerics.jit import inline, inner
+from faultbound.numerics.jit import inner, leaf
 from faultbound.plant.belief import Belief, age
 from faultbound.plant.observer import INNOVATION, PREDICTED, SCALE, Observer
 from faultbound.plant.secants import counts
@@ -37,7 +37,7 @@ def first_damping(p: int, m: int) -> Floats:
     return damping
 
 
-@inline
+@leaf
 def learn_damping(observer: Observer, belief: Belief, damping: Floats, tested: Tested, in_alarm: bool) -> float:
     """Gives the highest recent E[Δ²], in limits. What is learned in alarm would hide the fault."""
     _, p, _, m = counts(observer.linear)
@@ -72,7 +72,7 @@ def learn_damping(observer: Observer, belief: Belief, damping: Floats, tested: T
     return noisiest
 
 
-@inline
+@leaf
 def _clipped(value: float, variance: float) -> float:
     return value if value**2 <= _CLIP**2 * variance else float(np.copysign(_CLIP * np.sqrt(variance), value))
 
@@ -112,7 +112,7 @@ def _renew(observer: Observer, damping: Floats, tested: Tested) -> None:
             damping[k, FACTORS + h] = 1 / np.sqrt(max(whitened, 1.0))
 
 
-@inline
+@leaf
 def _declared(observer: Observer, k: int) -> float:
     """Half the E[Δ²] that white noise of the declared size gives behind a filter with this gain."""
     n, p, u, _ = counts(observer.linear)
@@ -121,7 +121,7 @@ def _declared(observer: Observer, k: int) -> float:
     return float(min(noise**2 * (2 + gain) / (2 - gain), 1.0))
 
 
-@inline
+@leaf
 def _pull(observer: Observer, k: int, j: int) -> float:
     """How far output j's innovation moves the estimate of output k, in deviations."""
     n, total = counts(observer.linear)[0], 0.0

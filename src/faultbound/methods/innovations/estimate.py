@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import inline, inner, is_finite
+from faultbound.numerics.jit import inner, is_finite, leaf
 from faultbound.plant.belief import INPUTS, STATE, Belief
 from faultbound.plant.compiled import Equations, advance, observe
 from faultbound.plant.observer import SCALE, Observer
@@ -59,7 +59,7 @@ def true_values(
                 break
 
 
-@inline
+@leaf
 def _spread_out(values: Floats, centre: float, spread: float, size: float) -> None:
     """A value that its tolerance keeps from zero changes by factors, so that it keeps its sign."""
     values[0], values[1] = centre + spread, centre - spread
@@ -73,7 +73,7 @@ def _spread_out(values: Floats, centre: float, spread: float, size: float) -> No
         change *= growth
 
 
-@inline
+@leaf
 def _project(observer: Observer, belief: Belief, probe: Probe) -> bool:
     """Leave each lane's change along B, in tolerances, in the first row of results. False if there is no B."""
     n, p, u, m = counts(observer.linear)

@@ -19,7 +19,7 @@ import numpy as np
 from faultbound.base.arrays import Floats
 from faultbound.methods.innovations.damping import FACTORS, first_damping
 from faultbound.methods.innovations.parameters import HORIZONS, Tested
-from faultbound.numerics.jit import inline
+from faultbound.numerics.jit import leaf
 from faultbound.plant.belief import FAR_OFF, Belief
 from faultbound.plant.observer import INNOVATION, SPIKE, Observer
 from faultbound.plant.secants import counts
@@ -45,13 +45,13 @@ def search_space(p: int, m: int) -> Floats:
     return np.zeros((p + m + 1, m + 2))
 
 
-@inline
+@leaf
 def _sizes(observer: Observer) -> tuple[int, int]:
     _, p, _, m = counts(observer.linear)
     return p + 1, m
 
 
-@inline
+@leaf
 def weigh(
     observer: Observer, belief: Belief, evidence: Evidence, tested: Tested, search: Floats, h: int, limit: float
 ) -> float:
@@ -98,7 +98,7 @@ def weigh(
     return float(score)
 
 
-@inline
+@leaf
 def _squared(values: Floats, count: int) -> float:
     total = 0.0
     for k in range(count):
@@ -106,7 +106,7 @@ def _squared(values: Floats, count: int) -> float:
     return total
 
 
-@inline
+@leaf
 def unexplained(observer: Observer, evidence: Evidence, h: int, k: int) -> float:
     """(E − Gθ − s) for output k."""
     p, _ = _sizes(observer)
@@ -116,7 +116,7 @@ def unexplained(observer: Observer, evidence: Evidence, h: int, k: int) -> float
     return float(rest)
 
 
-@inline
+@leaf
 def _whiten(observer: Observer, evidence: Evidence, tested: Tested, search: Floats, h: int) -> None:
     """Fill the search space. W is lower triangular, and its columns are those of s."""
     p, m = _sizes(observer)

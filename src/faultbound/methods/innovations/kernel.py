@@ -20,7 +20,7 @@ from faultbound.methods.innovations.signatures import (
     trace,
     was_in_alarm,
 )
-from faultbound.numerics.jit import inline, leaf
+from faultbound.numerics.jit import leaf
 from faultbound.plant.belief import FAR_OFF, INPUTS, Belief, age, first_belief, forget, is_searching
 from faultbound.plant.compiled import compile_plant
 from faultbound.plant.definition import Definition
@@ -122,7 +122,7 @@ def score_steps(
             _add_moments(observer, evidence, 0.0 if lone else quick, space.moments)
 
 
-@inline
+@leaf
 def _has_wild_input(observer: Observer, steps: Floats, scores: Scores, i: int) -> bool:
     """If so, the row is scored by how far out that input lies, and the input is blamed."""
     n, p, u, _ = counts(observer.linear)
@@ -138,7 +138,7 @@ def _has_wild_input(observer: Observer, steps: Floats, scores: Scores, i: int) -
     return False
 
 
-@inline
+@leaf
 def _write_blame(
     observer: Observer, belief: Belief, verdict: Floats, offsets: Floats, steps: Floats, scores: Scores, i: int
 ) -> None:
@@ -158,7 +158,7 @@ def _write_blame(
             scores.expected[i, cause] = steps[i, cause] - value
 
 
-@inline
+@leaf
 def _add_moments(observer: Observer, evidence: Evidence, quick: float, moments: Floats) -> None:
     m = counts(observer.linear)[3]
     moments[0, m + 1, 0] = max(moments[0, m + 1, 0], quick)

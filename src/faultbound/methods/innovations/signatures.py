@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.numerics.jit import inline, inner
+from faultbound.numerics.jit import inner, leaf
 from faultbound.numerics.short_rows import add, add_products, scale
 from faultbound.plant.belief import Belief, age
 from faultbound.plant.observer import INNOVATION, SCALE, Observer, follow
@@ -48,12 +48,12 @@ def signature_space(observer: Observer) -> Floats:
     return np.zeros((SHAPES + 2, max(n, len(observer.gains)), observer.linear.slopes.shape[1] - n))
 
 
-@inline
+@leaf
 def ramp_at(rows: float) -> float:
     return 1 + rows / _HEAD_START
 
 
-@inline
+@leaf
 def was_in_alarm(episode: Episode) -> bool:
     return bool(episode.clock[LEFT] == _QUIET_ROWS)
 
@@ -105,7 +105,7 @@ def trace(observer: Observer, belief: Belief, episode: Episode, space: Floats, a
         episode.erratic[m] += read
 
 
-@inline
+@leaf
 def _are_alike(one: Floats, other: Floats) -> bool:
     for i in range(len(one)):
         for h in range(one.shape[1]):

@@ -8,7 +8,7 @@ from faultbound.base.arrays import Floats
 from faultbound.base.errors import listed
 from faultbound.charts.blocks import Block, Grid
 from faultbound.charts.words import number
-from faultbound.methods.control_charts.model import FROM_OLD, JUMP, STEP
+from faultbound.methods.control_charts.model import JUMP, ROW_OLD, SLOW_OLD, STEP
 from faultbound.methods.regression.model import Regressions, sources_of
 from faultbound.preprocess.schema import Signal
 from faultbound.scoring.method import Sensitivity
@@ -26,7 +26,7 @@ _MOST_LISTED = 200
 def _smallest(model: Regressions, limit: float) -> Floats:
     """In standard scores. A jump lasts long enough to open an event if it is half as large again as its limit."""
     scales, (low, high) = model.charts.scales, model.inputs.span
-    charted = np.minimum(scales[:, [FROM_OLD, FROM_OLD + 1, FROM_OLD + 2, STEP]].min(axis=1), 1.5 * scales[:, JUMP])
+    charted = np.minimum(scales[:, [ROW_OLD, SLOW_OLD, STEP]].min(axis=1), 1.5 * scales[:, JUMP])
     return np.asarray(np.minimum(limit * charted, (model.tuning.gross + 0.5) * np.maximum(high - low, 1)))
 
 
@@ -53,7 +53,7 @@ def findings_of(model: Regressions, signals: Sequence[Signal], limit: float) -> 
     charts, names = model.charts, np.array([signal.name for signal in signals])
     found = sensitivity_of(model, signals, limit)
     wanders, is_blind = (charts.wander > _WANDERS) & (found.smallest > 0), found.smallest > _BLIND * found.scales
-    is_wild = charts.scales[:, FROM_OLD] > _WILD * charts.deviation
+    is_wild = charts.scales[:, ROW_OLD] > _WILD * charts.deviation
     lines = {
         "These signals wander in the history, so a change as slow as that is at most drifting: {}.": wanders,
         "Nearly blind to {}: they wander in ways that no other signal explains. A longer history, or a condition that "

@@ -36,7 +36,7 @@ from faultbound.preprocess.schema import Signal
 _MOST_ROWS, _MOST_CELLS = 60_000, 3_000_000
 # Wide logs choose from fewer families of features, to stay within so many.
 _MOST_FEATURES = 1500
-_MOST_TERMS, _MOST_TERMS_WITH_CONDITIONS = 8, 32
+_MOST_TERMS, _MOST_TERMS_WITH_CONDITIONS = 16, 32
 # A term must explain this share of what is left, plus this over the rows. Lags and knots must do so many times better
 # than a plain signal, and a plain signal than a condition.
 _GAIN, _GAIN_ROWS, _PLAINNESS = 0.01, 5.0, 3.0
@@ -58,7 +58,7 @@ class _Sample(NamedTuple):
 
 
 def fit_regressions(
-    history: History, folds: list[Flags], signals: Sequence[Signal], period: float | None
+    history: History, folds: list[Flags], signals: Sequence[Signal], period: float | None, chart_tuning: charts.Tuning
 ) -> list[Regressions]:
     """Without each fold in turn, and then with all. They share what each signal shows by itself, such as its scale."""
     count, tuning = len(signals), Tuning()
@@ -71,7 +71,7 @@ def fit_regressions(
     # Lessons are spliced, so that no lagged term is chosen that a switch between their modes would upset.
     each = _terms(sample._replace(restarts=restarts & (not history.is_taught)), z, inputs, extras, conditions, tuning)
 
-    idle = idle_charts(charts.Tuning(), np.ones(count), np.ones(count))
+    idle = idle_charts(chart_tuning, np.ones(count), np.ones(count))
     models = [_pruned(Regressions(tuning, inputs, extras, terms, idle)) for terms in each]
     held_out = Residuals(np.full(z.shape, np.nan, np.float32), np.ones(z.shape, np.float32), restarts.copy())
     for model, fold in zip(models, sample.folds, strict=False):
@@ -79,7 +79,8 @@ def fit_regressions(
         held_out.restarts[1:] |= fold[1:] & ~fold[:-1]
         near = np.convolve(fold, np.ones(_LEAD_IN))[_LEAD_IN - 1 :] > 0
         _replay(layout, first_memory(layout), workspace_for(layout), sample.values, restarts, near, fold, *held_out[:2])
-    fits = fit_charts(held_out, np.hypot(_FLOOR, steps), ~conditions, [*sample.folds, np.zeros(len(rows), np.bool_)])
+    left_out = [*sample.folds, np.zeros(len(rows), np.bool_)]
+    fits = fit_charts(chart_tuning, held_out, np.hypot(_FLOOR, steps), ~conditions, left_out)
     return [model._replace(charts=fit) for model, fit in zip(models, fits, strict=True)]
 
 
@@ -159,7 +160,7 @@ def _terms(
             centre[j] - centre[pick] @ weight for j, (pick, weight) in enumerate(zip(picks, weights, strict=True))
         ]
         squares = features[:: 1 + rows // 1000] ** 2
-        usual = np.array([np.median(squares[:, pick].sum(axis=1)) for pick in picks], np.float64) + 0.01
+        usual = np.array([np.median(squares[:, pick].sum(axis=1)) for pick in picks], np.float64)
         starts = np.cumsum([0, *map(len, picks)])
         fits.append(
             Terms(
@@ -237,7 +238,7 @@ def _replay(
         memory.age[0] = 0 if not near[i] else 1 if restarts[i] else memory.age[0] + 1
         if near[i]:
             find_residuals(layout, memory, space, read(layout, memory, space, values[i]))
-            remember(layout, memory, space)
+            remember(layout, memory, space, 1.0)
         for j in range(values.shape[1] if wanted[i] else 0):
             row = space.rows[j // LANES]
             residuals[i, j], leverage[i, j] = row.residual[j % LANES], row.leverage[j % LANES]

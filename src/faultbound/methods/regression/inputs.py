@@ -115,7 +115,8 @@ def with_hunting(inputs: Inputs, z: Floats, restarts: Flags, tuning: Tuning, per
     ).T
     is_cyclic, longest = cycles[0] >= _CYCLIC, _DAY / 3 / period if period else np.inf
     periods = np.minimum(np.where(is_cyclic, cycles[1] / 2, np.inf), min(longest, len(z) / _CYCLIC / 2))
-    return inputs._replace(swing=swing, cycles=np.array([np.maximum(2 * cycles[0], _FEWEST_CYCLES) + 0.5, periods]))
+    fewest = _FEWEST_CYCLES + max(np.log(len(swing) / 10), 0)  # among many signals, some are regular by chance
+    return inputs._replace(swing=swing, cycles=np.array([np.maximum(2 * cycles[0], fewest) + 0.5, periods]))
 
 
 def _longest_streak(swings: Floats, edge: float, regularity: float) -> tuple[float, float]:

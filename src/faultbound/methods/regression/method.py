@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from faultbound.base.arrays import Flags
+from faultbound.base.arrays import Flags, Floats
 from faultbound.calibration.delays import Delays
 from faultbound.calibration.folds import Trained
 from faultbound.calibration.healthy import Calibrated
@@ -12,9 +12,12 @@ from faultbound.calibration.learner import Learner
 from faultbound.calibration.own_scales import calibrate_scaled
 from faultbound.calibration.promise import Target
 from faultbound.charts.blocks import Block
+from faultbound.methods.control_charts.model import Tuning
+from faultbound.methods.regression.acceptance import accept
 from faultbound.methods.regression.findings import explanations_of, findings_of, sensitivity_of
 from faultbound.methods.regression.fit import fit_regressions
-from faultbound.methods.regression.kernel import VIEWS, accept, score_steps
+from faultbound.methods.regression.isolation import VIEWS
+from faultbound.methods.regression.kernel import score_steps
 from faultbound.methods.regression.model import (
     Layout,
     Memory,
@@ -43,12 +46,16 @@ class Regression(Learner[Regressions]):
     views = VIEWS
     folds = 5
     takes_conditions = True
+    chart_tuning = Tuning()
 
     def train(self, history: History, folds: list[Flags]) -> Trained:
-        return Trained(fit_regressions(history, folds, self.setting.signals, self.setting.period))
+        return Trained(fit_regressions(history, folds, self.setting.signals, self.setting.period, self.chart_tuning))
 
     def calibrate(self, history: History, target: Target, delays: Delays) -> Calibrated:
-        return calibrate_scaled(self, self.train, self.folds, history, target, delays)
+        def widen(model: Regressions, factors: Floats) -> Regressions:
+            return model._replace(charts=model.charts.widened(factors))
+
+        return calibrate_scaled(self, self.train, self.folds, history, target, delays, widen)
 
     def layout(self, parameters: Regressions) -> Layout:
         return layout_of(parameters, np.array([signal.condition for signal in self.setting.signals]))

@@ -13,6 +13,8 @@ from faultbound.methods.control_charts import model as charts
 from faultbound.methods.control_charts.model import LANES, Charts, blocks_for, lanes_of
 
 FAMILIES = 5
+# The kernel sums so many terms at a time. Spare ones take a last feature that is always 0.
+GROUP = 4
 
 
 class Tuning(NamedTuple):
@@ -20,13 +22,15 @@ class Tuning(NamedTuple):
 
     quick: float = 1 / 4  # the rates of the EWMAs among the features
     slow: float = 1 / 32
+    freedom: float = 1.0  # ν of the leverage
     gross: float = 2.5  # so many of the history's ranges beyond it is always an alarm
     foreign: float = 1.0  # and a condition so many ranges beyond it cannot be judged
     slack: float = 2.0  # in deviations of the error that missing or rounded readings cause
-    leak: float = 0.5  # in deviations: what is left of a fault in the reading that others are explained by
+    leak: float = 0.5  # in deviations: what is left of a drift in the reading that others are explained by
     stray: float = 0.3  # a correction may carry a reading so many ranges out of its history
     regularity: float = 0.12  # cycles whose periods differ by less than this share are hunting
     brevity: float = 12.0  # a cycle of so many rows counts half, as short ones agree by chance
+    most_cycles: float = 4.0  # they are counted up to so many times what is hunting
     confirm: float = 0.85  # a signal goes adrift once its baseline too is at this share of the limit
     release: float = 0.5  # and is adrift until it is within this share
     between: float = 0.2  # the rate at which time between operating modes is averaged
@@ -92,14 +96,14 @@ _TRAITS = lanes_of(
 )  # fmt: skip
 # Since the last restart: the features' EWMAs, and the cycle that is being timed.
 _RECENT = lanes_of("quick", "slow", "side", "rows", "period", "cycles")
-# `fault` and `creep` are taken off a reading before it explains others: for an alarm, and for a drift. `filled` is
-# what explained them last, `residual` and `z` are the last that were read, and `flag` is IN_ALARM, ADRIFT or 0.
+# `creep` is the drift that is taken off a reading before it explains others, and `filled` is what explained them
+# last. `residual` and `z` are the last that were read, and `flag` is IN_ALARM, ADRIFT or 0.
 # While an accepted offset is `placing`, it takes up whatever the residual's baseline moves from `home`.
 _LASTING = lanes_of(
-    "fault", "creep", "filled", "residual", "z", "flag", "score", "low", "high", "gap_low", "gap_high", "patience",
+    "creep", "filled", "residual", "z", "flag", "score", "low", "high", "gap_low", "gap_high", "patience",
     "placing", "home",
 )  # fmt: skip
-WORK = lanes_of("z", "expected", "hunting")
+WORK = lanes_of("z", "expected", "squares", "hunting")
 FEATURES = lanes_of(*(f"f{f}" for f in range(FAMILIES)))
 # `grid` is the decimal step that the readings are rounded to, where the history's were not. `trial` is the one
 # that is being tried for so many `changes`.
@@ -166,17 +170,20 @@ def layout_of(model: Regressions, conditions: Flags) -> Layout:
         for f in range(FAMILIES)
     }
     fields |= {"knot0": inputs.knots[0], "knot1": inputs.knots[1]}
-    fields |= {"band": np.where(conditions, np.nan, model.charts.scales[:, charts.FROM_OLD])}
+    fields |= {"band": np.where(conditions, np.nan, model.charts.scales[:, charts.ROW_OLD])}
     fields |= {"reach": 1 / inputs.reach[0], "margin": 1 / inputs.reach[1]}
     fields |= {"swing": inputs.swing, "cycles": 1 / inputs.cycles[0], "longest": inputs.cycles[1]}
-    fields |= {"intercept": terms.intercept, "leverage": 1 / terms.usual_leverage, "deviation": model.charts.deviation}
+    fields |= {"intercept": terms.intercept, "deviation": model.charts.deviation}
+    fields |= {"leverage": 1 / (model.tuning.freedom + terms.usual_leverage)}
     starts, widths = extras.ramps.T
     # A ramp or a product is of features as they are standardised. z is its own standard form.
     ramp_table = np.column_stack([places[extras.ramp_of], starts, 1 / widths, mean[own:][:ramps], gain[own:][:ramps]])
     product_table = np.column_stack([places[extras.factors], mean[own + ramps :], gain[own + ramps :]])
-    size = FAMILIES * (count + -count % LANES) + len(mean) - own
+    size = FAMILIES * (count + -count % LANES) + len(mean) - own + 1
     sources, gains = np.zeros((size, 2), np.int64), np.zeros(size, np.float32)
     sources[places], gains[places] = sources_of(extras, count), gain**2
+    lengths = np.diff(terms.starts)
+    ends = np.repeat(terms.starts[1:], -lengths % GROUP)
     return Layout(
         Tuning._make(map(np.float32, model.tuning)),
         blocks_for(count, _TRAITS, watched=~conditions, **fields),
@@ -187,9 +194,9 @@ def layout_of(model: Regressions, conditions: Flags) -> Layout:
         product_table.astype(np.float32),
         sources,
         gains,
-        places[terms.feature].astype(np.uint32),
-        terms.weight.astype(np.float32),
-        terms.starts.astype(np.uint32),
+        np.insert(places[terms.feature], ends, size - 1).astype(np.uint32),
+        np.insert(terms.weight, ends, 0).astype(np.float32),
+        np.cumsum([0, *(lengths + -lengths % GROUP)]).astype(np.uint32),
         charts.layout_of(model.charts),
     )
 

@@ -4,15 +4,13 @@ A reading that is missing is reconstructed from the others, and a faulty one is 
 Qin, Edgar and McAvoy, AIChE J. 42, 1996). So the others stay watched, and a second fault shows by itself.
 """
 
-from typing import Any
-
 import numpy as np
 
 from faultbound.base.arrays import Floats
-from faultbound.methods.control_charts.kernel import ONE, ZERO, Single, larger, smaller, within
+from faultbound.methods.control_charts.kernel import ONE, ZERO, Block, Single, larger, smaller
 from faultbound.methods.control_charts.model import LANES
-from faultbound.methods.regression.model import Layout, Memory, Workspace
-from faultbound.numerics.jit import inline, inner
+from faultbound.methods.regression.model import GROUP, Layout, Memory, Tuning, Workspace
+from faultbound.numerics.jit import inner, leaf
 from faultbound.preprocess.quantisation import on_grid
 from faultbound.scoring.method import IN_ALARM
 
@@ -22,7 +20,7 @@ _LARGEST = 1e7
 _TRIAL_CYCLE, _TRIAL_ROWS, _TRIAL_CHANGES = 256, 24, 8
 
 
-@inline
+@leaf
 def read(layout: Layout, memory: Memory, space: Workspace, step: Floats) -> int:
     """Fill the standard scores, and return how many are missing."""
     inputs, offsets, missing = layout.inputs, memory.lasting.offsets, 0
@@ -60,7 +58,7 @@ def _track_rounding(layout: Layout, memory: Memory, step: Floats) -> None:
         totals.rounded += reading.grid > 0
 
 
-@inline
+@leaf
 def _describe(
     layout: Layout, memory: Memory, space: Workspace, b: int, k: int, rates: tuple[np.float32, np.float32]
 ) -> None:
@@ -72,10 +70,10 @@ def _describe(
     features.f4[k] = (abs(x - own.knot1[k]) - own.mean4[k]) * own.gain4[k]
 
 
-@inline
+@leaf
 def _describe_extras(layout: Layout, space: Workspace) -> None:
     features, ramps, products = space.features, layout.ramps, layout.products
-    first = len(features) - len(ramps) - len(products)
+    first = len(features) - len(ramps) - len(products) - 1
     for r in range(len(ramps)):
         ramp = smaller(larger((features[int(ramps[r, 0])] - ramps[r, 1]) * ramps[r, 2], ZERO), ONE)
         features[first + r] = (ramp - ramps[r, 3]) * ramps[r, 4]
@@ -84,16 +82,20 @@ def _describe_extras(layout: Layout, space: Workspace) -> None:
         features[first + len(ramps) + p] = (product - products[p, 2]) * products[p, 3]
 
 
-@inline
-def _regress(layout: Layout, space: Workspace, j: int) -> tuple[np.float32, np.float32]:
+@leaf
+def _regress(layout: Layout, space: Workspace, j: int | np.uint64) -> tuple[np.float32, np.float32]:
     total = squares = ZERO
-    for term in range(layout.starts[j], layout.starts[j + 1]):
-        feature = space.features[layout.place[term]]
-        total, squares = total + layout.weight[term] * feature, squares + feature * feature
+    term, place, weight, features = np.uint64(layout.starts[j]), layout.place, layout.weight, space.features
+    while term < layout.starts[j + 1]:
+        part = part_squares = ZERO
+        for k in range(GROUP):
+            feature = features[place[term + np.uint64(k)]]
+            part, part_squares = part + weight[term + np.uint64(k)] * feature, part_squares + feature * feature
+        total, squares, term = total + part, squares + part_squares, term + np.uint64(GROUP)
     return total, squares
 
 
-@inline
+@leaf
 def _variance(layout: Layout, space: Workspace, j: int) -> Single:
     """What the doubt about other readings adds to signal j's regression."""
     total = ZERO
@@ -104,32 +106,32 @@ def _variance(layout: Layout, space: Workspace, j: int) -> Single:
     return total
 
 
-@inline
+@leaf
 def rates_at(layout: Layout, memory: Memory) -> tuple[np.float32, np.float32]:
     """The features' EWMAs start as running means."""
     gain = ONE / np.float32(memory.age[0])
     return larger(layout.tuning.quick, gain), larger(layout.tuning.slow, gain)
 
 
-@inline
-def range_of(lasting: Any, k: int) -> Single:
+@leaf
+def range_of(lasting: Block, k: int) -> Single:
     return larger(lasting.high[k] - lasting.low[k], ONE)
 
 
-@inline
-def _bounded(layout: Layout, lasting: Any, k: int, value: Single) -> Single:
+@leaf
+def _bounded(layout: Layout, lasting: Block, k: int, value: Single) -> Single:
     reach = layout.tuning.gross * range_of(lasting, k)
     return smaller(larger(value, lasting.low[k] - reach), lasting.high[k] + reach)
 
 
-@inline
+@leaf
 def find_residuals(layout: Layout, memory: Memory, space: Workspace, missing: int) -> None:
     """Fill the features, what each signal should read, and the charts' residuals, leverage and slack."""
     rates, totals, count = rates_at(layout, memory), memory.lasting.totals[0], len(space.doubt)
     for b in range(len(space.work)):
         lasting, work = memory.lasting.lanes[b], space.work[b]
         for k in range(LANES):
-            z = work.z[k] - lasting.fault[k] - lasting.creep[k]
+            z = work.z[k] - lasting.creep[k]
             lasting.filled[k] = lasting.filled[k] if np.isnan(z) else _bounded(layout, lasting, k, z)
             _describe(layout, memory, space, b, k, rates)
     _describe_extras(layout, space)
@@ -137,28 +139,31 @@ def find_residuals(layout: Layout, memory: Memory, space: Workspace, missing: in
     if is_doubtful:
         _reconstruct(layout, memory, space, missing)
     for b in range(len(space.work)):
-        own, work, row = layout.traits[b], space.work[b], space.rows[b]
+        work = space.work[b]
         for k in range(min(LANES, count - b * LANES)):
-            total, squares = _regress(layout, space, b * LANES + k)
-            work.expected[k] = total + own.intercept[k]
-            row.residual[k], row.leverage[k] = (
-                work.z[k] - work.expected[k],
-                squares * own.leverage[k] if squares else ONE,
-            )
-            row.slack[k] = ZERO
-            if is_doubtful:
-                variance = _variance(layout, space, b * LANES + k) + _rounding(layout, memory, b * LANES + k)
-                row.slack[k] = layout.tuning.slack * np.sqrt(variance)
+            work.expected[k], work.squares[k] = _regress(layout, space, np.uint64(b * LANES + k))
+    for b in range(len(space.work)):
+        own, work, row, used = layout.traits[b], space.work[b], space.rows[b], np.int32(count - b * LANES)
+        for k in range(LANES):
+            work.expected[k] += own.intercept[k]
+            row.residual[k] = work.z[k] - work.expected[k] if np.int32(k) < used else np.float32(np.nan)
+            row.leverage[k], row.slack[k] = (layout.tuning.freedom + work.squares[k]) * own.leverage[k], ZERO
+    for j in range(count if is_doubtful else 0):
+        variance = _variance(layout, space, j) + _rounding(layout, memory, j)
+        space.rows[j // LANES].slack[j % LANES] = layout.tuning.slack * np.sqrt(variance)
 
 
-@inline
+@leaf
 def _rounding(layout: Layout, memory: Memory, j: int) -> Single:
     return np.float32((memory.lasting.readings[j].grid / layout.inputs.scale[j]) ** 2 / 12)
 
 
 @inner
 def _reconstruct(layout: Layout, memory: Memory, space: Workspace, missing: int) -> None:
-    """Two sweeps of Gauss and Seidel, from the last row's solution."""
+    """Two sweeps of Gauss and Seidel.
+
+    They start from the row's own readings, so that faults which only explain each other cannot outlast their cause.
+    """
     rates, count, memories = rates_at(layout, memory), len(space.doubt), memory.lasting.charts.lanes
     for j in range(count):
         space.doubt[j] = ONE if np.isnan(space.work[j // LANES].z[j % LANES]) else _rounding(layout, memory, j)
@@ -168,16 +173,10 @@ def _reconstruct(layout: Layout, memory: Memory, space: Workspace, missing: int)
             own, lasting, charts, z = layout.traits[b], memory.lasting.lanes[b], memories[b], space.work[b].z[k]
             if not np.isnan(z) and lasting.flag[k] != IN_ALARM:
                 continue
-            healthy = _regress(layout, space, j)[0] + own.intercept[k] + charts.old[k]
-            if np.isnan(z):
-                value = smaller(larger(healthy - lasting.creep[k], lasting.low[k]), lasting.high[k])
-            else:
-                # The leak drains faults that only explain each other, which would otherwise stand for ever.
-                lasting.fault[k] = z - healthy - within(z - healthy, layout.tuning.leak * own.deviation[k])
-                # Corrections that feed each other run away. None may carry a reading out of the history's range.
-                value, reach = z - lasting.fault[k] - lasting.creep[k], layout.tuning.stray * range_of(lasting, k)
-                if value < smaller(lasting.low[k], z) - reach or value > larger(lasting.high[k], z) + reach:
-                    lasting.fault[k], value = 0, z - lasting.creep[k]
+            value = _regress(layout, space, j)[0] + own.intercept[k] + charts.old[k] - lasting.creep[k]
+            # Corrections that feed each other run away. None may carry a reading far out of the history's range.
+            stray = ZERO if np.isnan(z) else layout.tuning.stray * range_of(lasting, k)
+            value = smaller(larger(value, smaller(z, lasting.low[k] - stray)), larger(z, lasting.high[k] + stray))
             lasting.filled[k] = _bounded(layout, lasting, k, value)
             _describe(layout, memory, space, b, k, rates)
             if sweep and np.isnan(z):
@@ -185,32 +184,44 @@ def _reconstruct(layout: Layout, memory: Memory, space: Workspace, missing: int)
         _describe_extras(layout, space)
 
 
-@inline
-def remember(layout: Layout, memory: Memory, space: Workspace) -> None:
-    """Move the features' EWMAs on, and score what needs no residual: a gross reading, and hunting.
+@leaf
+def _time_cycles(t: Tuning, own: Block, recent: Block, k: int) -> None:
+    """A loop hunts when its cycles are regular (Thornhill, Huang and Zhang, J. Process Control 13, 2003).
 
-    A loop hunts when its cycles are regular (Thornhill, Huang and Zhang, J. Process Control 13, 2003).
+    One irregular cycle ends a streak, but a loop that is hunting only loses some of its count.
     """
-    rates, regularity = rates_at(layout, memory), layout.tuning.regularity
+    swing, before, cycles, period = recent.quick[k] - recent.slow[k], recent.side[k], recent.cycles[k], recent.period[k]
+    side = ONE if swing > own.swing[k] else -ONE if -swing > own.swing[k] else before
+    rows, rose, leeway = recent.rows[k] + ONE, side > before, t.regularity * period + ONE
+    is_regular, is_hunting = (abs(rows - period) <= leeway) & (rows < own.longest[k]), cycles * own.cycles[k] > ONE
+    is_broken = (rose & (not is_regular)) | (rows > period + leeway)
+    added = rows / (rows + t.brevity) if rose & is_regular & (cycles * own.cycles[k] < t.most_cycles) else ZERO
+    kept = ONE - (rows if rose else ONE) / (period + rows) if is_hunting else ZERO
+    recent.side[k], recent.cycles[k] = side, cycles * kept if is_broken else cycles + added
+    recent.rows[k] = ZERO if rose else rows
+    recent.period[k] = rows if rose & (is_regular | (not is_hunting)) else period
+
+
+@leaf
+def remember(layout: Layout, memory: Memory, space: Workspace, limit: float) -> None:
+    """Move the features' EWMAs on, and score what needs no residual: a level out of range, and hunting.
+
+    Only a gross reading is an alarm at any limit.
+    """
+    rates, per_limit = rates_at(layout, memory), np.float32(1 / max(limit, 1))
     for b in range(len(space.work)):
         own, lasting, recent, work = layout.traits[b], memory.lasting.lanes[b], memory.recent[b], space.work[b]
         for k in range(LANES):
             quick = recent.quick[k] = recent.quick[k] + rates[0] * (lasting.filled[k] - recent.quick[k])
             slow = recent.slow[k] = recent.slow[k] + rates[1] * (lasting.filled[k] - recent.slow[k])
-            side = ONE if quick - slow > own.swing[k] else -ONE if slow - quick > own.swing[k] else recent.side[k]
-            rows, period, rose = recent.rows[k] + ONE, recent.period[k], side > recent.side[k]
-            leeway = regularity * period + ONE
-            is_regular = (abs(rows - period) <= leeway) & (rows < own.longest[k])
-            cycles = recent.cycles[k] + rows / (rows + layout.tuning.brevity) if rose & is_regular else recent.cycles[k]
-            cycles = ZERO if (rose & (not is_regular)) | (rows > period + leeway) else cycles
-            recent.side[k], recent.cycles[k] = side, cycles
-            recent.rows[k], recent.period[k] = ZERO if rose else rows, rows if rose else period
-            work.hunting[k] = cycles * own.cycles[k] / (ONE + lasting.patience[k])
+            _time_cycles(layout.tuning, own, recent, k)
+            work.hunting[k] = per_limit * recent.cycles[k] * own.cycles[k] / (ONE + lasting.patience[k])
             # When all signals move as one, no residual need show it. Their levels do.
             z, residual, low, high = work.z[k], space.rows[b].residual[k], lasting.low[k], lasting.high[k]
             per_range = own.watched[k] / range_of(lasting, k)
             gross = larger(low - z, z - high) * per_range / layout.tuning.gross
-            other = larger(larger(gross, work.hunting[k]), larger(low - quick, quick - high) * per_range * own.reach[k])
+            steady = larger(low - quick, quick - high) * per_range * own.reach[k] * per_limit
+            other = larger(larger(gross, work.hunting[k]), steady)
             space.rows[b].other[k] = own.watched[k] * other if other > ONE else ZERO
             space.rows[b].astray[k] = larger(larger(low - slow, slow - high), ZERO) * per_range * own.margin[k]
             lasting.z[k], lasting.residual[k] = z, residual
