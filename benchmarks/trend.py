@@ -87,7 +87,11 @@ def figures(name, detector, log):
     healthy = [detector.detect(log(int(rows), 1000 + seed)) for seed, rows in enumerate(lengths)]
     declining = np.mean([result.trend.declining for result in healthy])
     recurring = np.mean([len(result.recurring) > 0 for result in healthy])
-    shares = f"{made.mean():.0%}", f"{np.nansum(held):.0f} of {made.sum():.0f}", f"{np.nanmedian(widths):.1f}"
+    shares = (
+        f"{made.mean():.0%}",
+        f"{np.nansum(held):.0f} of {made.sum():.0f}",
+        f"{np.nanmedian(widths):.1f}" if made.any() else "",
+    )
     return name, *shares, f"{declining:.1%}", f"{recurring:.1%}"
 
 
